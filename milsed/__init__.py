@@ -1,0 +1,83 @@
+"""Learn when sounds happen from audio tagged only with what is in it.
+
+::
+
+    model = milsed.train("clips", "tags.csv", "model")
+    found = model.detect("recordings")
+    milsed.evaluate("truth.tsv", found)
+
+Each name is imported when it is first used, and only training loads Keras.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "AudioError": "errors",
+    "Dataset": "data",
+    "Detections": "detection.results",
+    "Detector": "models",
+    "Evaluation": "metrics.evaluation",
+    "MilsedError": "errors",
+    "Model": "models",
+    "Recipe": "recipes",
+    "check": "data.check",
+    "cross_validate": "studies.cross_validation",
+    "ensemble": "models.ensemble",
+    "evaluate": "metrics.evaluation",
+    "export": "models.export",
+    "load": "models",
+    "load_dataset": "data",
+    "load_recipe": "recipes",
+    "read_labels": "labels",
+    "train": "training.trainer",
+    "write_report": "report.page",
+}
+__all__ = [
+    "AudioError",
+    "Dataset",
+    "Detections",
+    "Detector",
+    "Evaluation",
+    "MilsedError",
+    "Model",
+    "Recipe",
+    "check",
+    "cross_validate",
+    "ensemble",
+    "evaluate",
+    "export",
+    "load",
+    "load_dataset",
+    "load_recipe",
+    "read_labels",
+    "train",
+    "write_report",
+]
+
+if TYPE_CHECKING:
+    from milsed.data import Dataset, load_dataset
+    from milsed.data.check import check
+    from milsed.detection.results import Detections
+    from milsed.errors import AudioError, MilsedError
+    from milsed.labels import read_labels
+    from milsed.metrics.evaluation import Evaluation, evaluate
+    from milsed.models import Detector, Model, load
+    from milsed.models.ensemble import ensemble
+    from milsed.models.export import export
+    from milsed.recipes import Recipe, load_recipe
+    from milsed.report.page import write_report
+    from milsed.studies.cross_validation import cross_validate
+    from milsed.training.trainer import train
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'milsed' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"milsed.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from milsed.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""More variety from the same recordings: cached copies, and remixes drawn for each bag."""

@@ -1,0 +1,56 @@
+"""The CRNN paper's pitch shifts and compression. This is the only module that uses muda."""
+
+import importlib.util
+import shutil
+import subprocess
+import warnings
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+
+import numpy as np
+import soundfile
+
+from milsed.errors import AudioError, MilsedError
+
+PROGRAMS = {"pitch": ("rubberband", "rubberband-cli"), "drc": ("sox", "sox")}  # and their packages
+HEADROOM = 0.5  # both programs get 16-bit files, and a shifted peak can overshoot
+
+
+def require(kinds: Iterable[str]) -> None:
+    """Say at once what to install, if anything is missing for these kinds of copy."""
+    needed = [PROGRAMS[kind] for kind in sorted(set(kinds))]
+    steps = []
+    if packages := [package for program, package in needed if not shutil.which(program)]:
+        steps.append(f"apt-get install {' '.join(packages)}")
+    if needed and not importlib.util.find_spec("muda"):
+        steps.append('pip install ".[muda]" (Python 3.11 only)')
+        steps.append("pip install --force-reinstall --no-deps soundfile")
+    if steps:
+        raise MilsedError(
+            f"this recipe augments with muda, which needs: {'; '.join(steps)}. "
+            "To train without those copies, add --set copies.clips=0"
+        )
+
+
+def deform(waveform: np.ndarray, rate: int, kind: str, values: list) -> Iterator[np.ndarray]:
+    import jams
+
+    muda = _import_muda()
+    peak = np.abs(waveform).max()
+    # A compressor's effect depends on the level, so that is only ever lowered, to avoid clipping.
+    gain = HEADROOM / (peak or 1) if kind == "pitch" else 1 / max(peak, 1)
+    jam = jams.JAMS(file_metadata={"duration": len(waveform) / rate})
+    muda.jam_pack(jam, _audio={"y": waveform * gain, "sr": rate})
+    deformers = muda.deformers
+    deformer = deformers.PitchShift if kind == "pitch" else deformers.DynamicRangeCompression
+    try:
+        for deformed in deformer(values).transform(jam):
+            yield (deformed.sandbox.muda._audio["y"] / gain).astype(np.float32)
+    except (subprocess.CalledProcessError, soundfile.LibsndfileError) as error:
+        raise AudioError(f"{PROGRAMS[kind][0]} failed: {error}") from None
+
+
+def _import_muda() -> ModuleType:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+        return importlib.import_module("muda")

@@ -1,0 +1,40 @@
+"""The ``milsed`` command.
+
+Exit status: 0 when all went well, 1 for an error, 2 for wrong usage, and 3 when the work
+was finished but for some unreadable recordings.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from milsed.errors import MilsedError
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    from milsed.cli.parser import build_parser
+
+    arguments = build_parser().parse_args(argv)
+
+    from milsed.cli import commands
+
+    return guarded(lambda: getattr(commands, arguments.command)(arguments))
+
+
+def guarded(work: Callable[[], int | None]) -> int:
+    """Run a command or script, and turn what a user can cause into one line and a status."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8")  # names stay exact under any locale
+    try:
+        return work() or 0
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (MilsedError, OSError) as error:
+        print(f"milsed: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("milsed: interrupted; the same command goes on from here", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,142 @@
+"""What each command does: a call to the Python API, and the printing."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import milsed
+from milsed.cli.parser import PCM_FORMATS
+from milsed.errors import AudioError, MilsedError
+from milsed.progress import say
+from milsed.storage import atomic_file, refuse_to_overwrite
+
+SOME_UNREADABLE = 3
+
+
+def demo(args: Namespace) -> None:
+    from milsed.demo.run import run_demo
+
+    run_demo(Path(args.output), args.clips, dict(args.set))
+
+
+def check(args: Namespace) -> int:
+    found = milsed.check(args.audio, args.labels, columns=dict(args.column))
+    print(found)
+    return SOME_UNREADABLE if found.unreadable else 0
+
+
+def train(args: Namespace) -> int:
+    passed = ["recipe", "seed", "minutes", "events", "events_audio", "embedder", "channel"]
+    options = {name: getattr(args, name) for name in [*passed, "overwrite", "cache", "scheduler"]}
+    options |= {"settings": dict(args.set), "columns": dict(args.column)}
+    model = milsed.train(args.audio, args.labels, args.output, **options)
+    say(f"The model is in {args.output}")
+    return _status(len(model.manifest.provenance["unreadable"]))
+
+
+def detect(args: Namespace) -> int:
+    is_live = args.audio == ["-"]
+    if is_live and (args.rate is None or args.output or args.tags or args.scores):
+        raise MilsedError("standard input needs its --rate, and its events go to standard output")
+    if not is_live and args.output is None:
+        raise MilsedError("say where the events go, as in -o events.tsv")
+    thresholds = dict(args.threshold)
+    detector = milsed.load(args.model).deciding(thresholds=thresholds.pop("", None))
+    detector = detector.deciding(thresholds=thresholds, tags=args.tag_rule)
+    if is_live:
+        return _detect_live(detector, args)
+    options = {n: getattr(args, n) for n in ("format", "tags", "scores", "channel", "scheduler")}
+    return _status(len(detector.detect_to(args.audio, args.output, **options)))
+
+
+def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
+    from milsed.labels.writing import event_record
+
+    if args.channels < 1:
+        raise MilsedError("--channels is at least 1")
+    live = detector.live(args.rate, channel=args.channel)
+    say(f"Listening; an event is printed at most {live.delay:.1f} s after it ends")
+    for event in live.events(
+        _pcm_blocks(np.dtype(PCM_FORMATS[args.pcm]), args.channels, args.rate)
+    ):
+        print(json.dumps(event_record(event), ensure_ascii=False), flush=True)
+    return 0
+
+
+def _pcm_blocks(sample: np.dtype, channels: int, rate: int) -> Iterator[np.ndarray]:
+    frame = sample.itemsize * channels
+    try:
+        while data := sys.stdin.buffer.read(frame * max(1, rate // 20)):
+            yield np.frombuffer(data, sample, len(data) // frame * channels).reshape(-1, channels)
+    except KeyboardInterrupt:  # the usual way to end a stream; its open events still count
+        return
+
+
+def evaluate(args: Namespace) -> None:
+    refuse_to_overwrite([args.confusions], [args.reference, args.estimate])
+    scored = milsed.evaluate(
+        args.reference, args.estimate, scores=args.scores, columns=dict(args.column)
+    )
+    print(json.dumps(scored.to_dict(), indent=1, ensure_ascii=False) if args.json else scored)
+    if args.confusions:
+        from milsed.report.plots import save_figure
+
+        save_figure(scored.plot_confusions(), args.confusions)
+
+
+def report(args: Namespace) -> int:
+    options = {n: getattr(args, n) for n in ("model", "reference", "channel", "excerpts")}
+    failures = milsed.write_report(
+        args.events, args.audio, args.output, columns=dict(args.column), **options
+    )
+    say(f"The report is in {args.output}")
+    return _status(len(failures))
+
+
+def ensemble(args: Namespace) -> None:
+    milsed.ensemble(
+        args.members, args.output, rule=args.rule, tags=args.tag_rule, overwrite=args.overwrite
+    )
+    say(f"The ensemble is in {args.output}")
+
+
+def embed(args: Namespace) -> int:
+    from milsed.audio import name_audio
+    from milsed.models import load_model
+
+    model, paths, unreadable = load_model(args.model), list(name_audio(args.audio).items()), 0
+    for at in range(0, len(paths), 64):  # a few at a time, so that memory stays flat
+        some_paths = dict(paths[at : at + 64])
+        try:
+            found = model.embed(some_paths, channel=args.channel)
+        except AudioError as error:
+            found = {}
+            say(f"Skipped {error}")
+        unreadable += len(some_paths) - len(found)
+        for name, frames in found.items():
+            with atomic_file(Path(args.output, f"{name}.npz"), "wb") as file:
+                np.savez(file, embeddings=frames.values, edges=frames.edges)
+    return _status(unreadable)
+
+
+def export(args: Namespace) -> None:
+    milsed.export(args.model, args.output)
+
+
+def recipes(args: Namespace) -> None:
+    from milsed.recipes import recipe_names
+
+    if args.recipe is None:
+        print("\n".join(recipe_names()))
+    else:
+        print(milsed.load_recipe(args.recipe, dict(args.set)).model_dump_json(indent=1))
+
+
+def _status(unreadable: int) -> int:
+    if unreadable:
+        say(f"milsed: {unreadable:,} recording{'s' * (unreadable > 1)} could not be read")
+    return SOME_UNREADABLE if unreadable else 0

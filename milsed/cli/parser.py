@@ -1,0 +1,138 @@
+"""The command line's arguments. Nothing slow is imported here, so --help is instant."""
+
+import argparse
+import tomllib
+from typing import Any, NoReturn
+
+import milsed
+
+PCM_FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4"}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} should look like NAME=VALUE")
+    return key.strip(), value.strip()
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML, or else plain text."""
+    key, value = pair(text)
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
+def threshold(text: str) -> tuple[str, float]:
+    label, _, value = text.rpartition("=")
+    return label, float(value)
+
+
+def _repeated(kind: Any, metavar: str, help: str) -> dict[str, Any]:
+    return {"type": kind, "action": "append", "default": [], "metavar": metavar, "help": help}
+
+
+SHARED: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL_DIR"},
+    "--labels": {"metavar": "FILE", "help": "tags; without it, each folder is a class"},
+    "--column": _repeated(
+        pair, "ROLE=HEADER", "name the filename, label, onset, offset or group column"
+    ),
+    "--channel": {
+        "type": int,
+        "metavar": "N",
+        "help": "use this one, counted from 1, not the mean",
+    },
+    "--overwrite": {"action": "store_true", "help": "replace a model that is there"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "work on this Dask cluster"},
+    "--tag-rule": {"choices": ["strong", "model"], "help": "tags from events, or from the pooling"},
+    "--threshold": _repeated(threshold, "[CLASS=]T", "for all classes, or for one"),
+    "--set": _repeated(setting, "KEY=VALUE", "change the recipe, as in training.epochs=5"),
+}
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="milsed",
+        description="Learn when sounds happen from clips tagged with what is in them.",
+    )
+    parser.add_argument("--version", action="version", version=f"milsed {milsed.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *shared: str) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        for option in shared:
+            sub.add_argument(option, **SHARED[option])
+        return sub.add_argument
+
+    add = command(
+        "demo", "make synthetic street scenes, then train, detect, score and plot", "--set"
+    )
+    add("-o", "--output", default="milsed-demo", metavar="DIR")
+    add("--clips", type=int, default=300, metavar="N", help="training scenes (300)")
+
+    add = command("check", "look over clips and labels before training", "--labels", "--column")
+    add("audio", metavar="AUDIO_DIR")
+
+    options = "--labels", "--column", "--set", "--channel", "--overwrite", "--scheduler"
+    add = command("train", "train a detector on tagged clips", *options)
+    add("audio", metavar="AUDIO_DIR")
+    add("-o", "--output", required=True, metavar="MODEL_DIR")
+    add("--recipe", default="default", metavar="NAME|FILE.toml", help="see `milsed recipes`")
+    add("--seed", type=int, metavar="N")
+    add("--minutes", type=float, metavar="M", help="limit the time after feature extraction")
+    add("--events", metavar="FILE", help="event times for some clips")
+    add("--events-audio", metavar="DIR", help="where those clips are, if not in AUDIO_DIR")
+    add("--embedder", metavar="MODEL_DIR", help="a trained first stage for mil-dnn or mil-rnn")
+    add("--cache", metavar="DIR", help="where features are kept")
+
+    options = "model", "--threshold", "--tag-rule", "--channel", "--scheduler"
+    add = command("detect", "find events in recordings, or in live audio", *options)
+    add(
+        "audio", nargs="+", metavar="AUDIO", help="files or folders, or - for PCM on standard input"
+    )
+    add("-o", "--output", metavar="FILE", help="events: .tsv, .csv or .jsonl")
+    add("--format", help="tsv, csv or jsonl; or jams, raven or audacity, into a folder")
+    add("--tags", metavar="FILE", help="also write each recording's tags")
+    add("--scores", metavar="DIR", help="also write frame scores")
+    add("--rate", type=int, metavar="HZ", help="of standard input")
+    add("--channels", type=int, default=1, metavar="N", help="of standard input (1)")
+    add("--pcm", choices=PCM_FORMATS, default="s16", help="of standard input, little-endian (s16)")
+
+    add = command("evaluate", "score events or tags against a reference", "--column")
+    add("reference", metavar="REFERENCE")
+    add("estimate", metavar="ESTIMATE")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--scores", metavar="DIR", help="frame scores, for mean average precision and PSDS")
+    add("--confusions", metavar="FILE.png", help="draw the confusion matrix of the tags")
+
+    add = command("report", "write one HTML page to look at and listen to", "--column", "--channel")
+    add("events", metavar="EVENTS", help="what `milsed detect` wrote")
+    add("audio", nargs="+", metavar="AUDIO", help="the files or folders that it was given")
+    add("-o", "--output", default="report.html", metavar="FILE.html")
+    add("--model", metavar="MODEL_DIR", help="adds score curves and training curves")
+    add("--reference", metavar="FILE", help="adds the truth, scores, confusions and worst errors")
+    add("--excerpts", type=int, default=40, metavar="N", help="the most to show (40)")
+
+    add = command("ensemble", "save several models as one", "--tag-rule", "--overwrite")
+    add("members", nargs="+", metavar="MODEL_DIR")
+    add("-o", "--output", required=True, metavar="MODEL_DIR")
+    add("--rule", choices=["geometric-mean", "vote"], default="geometric-mean")
+
+    add = command("embed", "write each recording's embeddings as NAME.npz", "model", "--channel")
+    add("audio", nargs="+", metavar="AUDIO")
+    add("-o", "--output", required=True, metavar="DIR")
+
+    add = command("export", "write one ONNX file, from waveform to frame scores", "model")
+    add("-o", "--output", required=True, metavar="FILE.onnx")
+
+    add = command("recipes", "list the recipes, or print all of one's settings", "--set")
+    add("recipe", nargs="?", metavar="NAME|FILE.toml")
+    return parser

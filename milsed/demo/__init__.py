@@ -1,0 +1,1 @@
+"""A first run that needs no data: synthetic street scenes."""

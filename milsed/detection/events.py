@@ -1,0 +1,130 @@
+"""From frame scores to events and tags.
+
+Scores pass a median filter. A run of frames at or above the edge threshold is a candidate,
+candidates within the gap of each other join, and one is an event if its peak reaches the
+class's threshold. The peak is its confidence. A tag "from strong" is a class with an event;
+a tag "from model" is a class whose pooled score reaches the threshold.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from milsed.detection.scores import Scores
+from milsed.labels.labels import Event
+from milsed.recipes.schema import Decision
+
+
+@dataclass
+class _Candidate:
+    onset: float
+    offset: float  # infinite while the run goes on
+    peak: float
+
+
+class EventDecoder:
+    """Decodes one recording. How its scores are divided among calls makes no difference."""
+
+    def __init__(self, decision: Decision, thresholds: np.ndarray, resolution: float) -> None:
+        self._decision, self._thresholds = decision, thresholds
+        self._edge_thresholds = np.minimum(thresholds, decision.edge_threshold or 1.0)
+        self._reach = int(decision.median / resolution / 2 + 1e-6)
+        self._waiting: Scores | None = None  # frames whose median needs what is still to come
+        self._behind: np.ndarray | None = None  # and what came before them
+        self._previous: tuple[np.ndarray, float] | None = None  # the last frame, and its centre
+        self._open: dict[int, _Candidate] = {}
+        self.peaks = np.zeros(len(thresholds), np.float32)
+        self.pooled = np.zeros(len(thresholds), np.float32)
+
+    @property
+    def tag_scores(self) -> np.ndarray:
+        return self.peaks if self._decision.tags == "strong" else self.pooled
+
+    @property
+    def tags(self) -> np.ndarray:
+        return self.tag_scores >= self._thresholds
+
+    def push(self, scores: Scores, *, is_last: bool) -> list[Event]:
+        """Take the next scores, and return the events that nothing later can change."""
+        self.pooled = np.maximum(self.pooled, scores.pooled)
+        values, edges = self._median(scores, is_last)
+        if not len(values):
+            return []
+        highest = values.max(axis=0)
+        self.peaks = np.maximum(self.peaks, highest)
+        closed = [
+            (column, candidate)
+            for column in sorted({*np.flatnonzero(highest >= self._edge_thresholds), *self._open})
+            for candidate in self._follow(column, values[:, column], edges, is_last)
+            if candidate.peak >= self._thresholds[column]
+        ]
+        self._previous = values[-1], (edges[-2] + edges[-1]) / 2
+        end = math.floor(edges[-1] * 1000 + 1e-6) / 1000  # rounding must not pass the end
+        events = []
+        for column, candidate in closed:
+            offset = min(round(candidate.offset, 3), end)
+            onset = max(0.0, min(round(candidate.onset, 3), round(offset - 0.001, 3)))
+            events.append(Event(onset, offset, scores.classes[column], round(candidate.peak, 3)))
+        return sorted(events)
+
+    def _median(self, scores: Scores, is_last: bool) -> tuple[np.ndarray, np.ndarray]:
+        reach = self._reach
+        if not reach:
+            return scores.values, scores.edges
+        if self._waiting is not None:
+            scores = Scores.join([self._waiting, scores])
+        if self._behind is None:
+            self._behind = scores.values[[0] * reach]
+        padded = np.concatenate(
+            [self._behind, scores.values, scores.values[[-1] * reach * is_last]]
+        )
+        ready = max(0, len(padded) - 2 * reach)
+        self._behind = padded[ready : ready + reach]
+        self._waiting = Scores(scores.values[ready:], scores.edges[ready:], scores.pooled, ())
+        if not ready:
+            return padded[:0], scores.edges[:1]
+        around = np.sort(sliding_window_view(padded, 2 * reach + 1, axis=0), axis=-1)
+        return around[..., reach], scores.edges[: ready + 1]
+
+    def _follow(
+        self, column: int, values: np.ndarray, edges: np.ndarray, is_last: bool
+    ) -> Iterator[_Candidate]:
+        """Advance one class through these frames, and yield the candidates that close."""
+        gap = self._decision.gap + 1e-9
+        current = self._open.pop(column, None)
+        active = np.concatenate([[False], values >= self._edge_thresholds[column], [False]])
+        runs = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2)
+        if current and current.offset == math.inf and not active[1]:
+            current.offset = self._crossing(column, values, edges, 0)
+        for first, stop in runs.tolist():
+            if current is None or current.offset < math.inf:
+                onset = self._crossing(column, values, edges, first)
+                if current and onset - current.offset > gap:
+                    yield current
+                    current = None
+                current = current or _Candidate(onset, math.inf, 0.0)
+            current.peak = max(current.peak, float(values[first:stop].max()))
+            goes_on = stop == len(values)
+            current.offset = math.inf if goes_on else self._crossing(column, values, edges, stop)
+        if current is None:
+            return
+        # No later onset can come before the centre of the last frame.
+        if is_last or (edges[-2] + edges[-1]) / 2 - current.offset > gap:
+            current.offset = min(current.offset, float(edges[-1]))
+            yield current
+        else:
+            self._open[column] = current
+
+    def _crossing(self, column: int, values: np.ndarray, edges: np.ndarray, frame: int) -> float:
+        """When the score crosses the edge threshold on its way into `frame`."""
+        if self._decision.interpolate and frame:
+            before, then = float(values[frame - 1]), (edges[frame - 1] + edges[frame]) / 2
+        elif self._decision.interpolate and self._previous:
+            before, then = float(self._previous[0][column]), self._previous[1]
+        else:
+            return float(edges[frame])
+        share = (self._edge_thresholds[column] - before) / (float(values[frame]) - before)
+        return float(then + share * ((edges[frame] + edges[frame + 1]) / 2 - then))

@@ -1,0 +1,56 @@
+"""Detection on audio that is still arriving."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from milsed.audio.reading import array_to_mono
+from milsed.detection.engine import score_window
+from milsed.detection.windows import Cutter, Window
+from milsed.labels.labels import Event
+
+if TYPE_CHECKING:
+    from milsed.models.detector import Detector
+
+
+class LiveDetector:
+    """Takes blocks of any size, and gives the events that a file of the same audio would.
+
+    Attributes
+    ----------
+    delay
+        The most audio, in seconds, that must follow an event's end before it is given.
+        Nothing is given before one whole window has arrived.
+
+    Examples
+    --------
+    ::
+
+        for event in model.live(rate=48000).events(microphone_blocks):
+            print(event.onset, event.offset, event.label)
+    """
+
+    def __init__(self, detector: "Detector", rate: int, channel: int | None, hop: float) -> None:
+        windowing, decision = detector.windowing.with_hop(hop), detector.decision
+        self._detector, self._rate, self._channel = detector, rate, channel
+        self._cutter, self._decoder = Cutter(windowing, rate), detector.decoder()
+        settling = decision.gap + decision.median / 2 + 2 * detector.resolution
+        self.delay = windowing.window - windowing.context + settling
+
+    def push(self, block: np.ndarray) -> list[Event]:
+        """Add samples, shaped (samples,) or (samples, channels)."""
+        return self._decode(self._cutter.push(array_to_mono(block, self._rate, self._channel)))
+
+    def finish(self) -> list[Event]:
+        """End the stream, and return the events that were still open."""
+        return self._decode(self._cutter.finish())
+
+    def events(self, blocks: Iterable[np.ndarray]) -> Iterator[Event]:
+        for block in blocks:
+            yield from self.push(block)
+        yield from self.finish()
+
+    def _decode(self, windows: Iterable[Window]) -> list[Event]:
+        parts = (score_window(self._detector.score_waveform, window) for window in windows)
+        return [e for part in parts for e in self._decoder.push(part.scores, is_last=part.is_last)]

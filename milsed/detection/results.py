@@ -1,0 +1,111 @@
+"""What `detect` returns in Python."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from milsed.detection.engine import Source
+from milsed.detection.scores import Scores
+from milsed.errors import MilsedError
+from milsed.labels import Labels, read_labels
+from milsed.labels.writing import FileResult, event_outputs, write_events, write_tags
+from milsed.storage import PathLike, refuse_to_overwrite
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from IPython.display import Audio
+
+    from milsed.models.detector import Detector
+    from milsed.report.plots import Picture
+
+
+@dataclass(frozen=True, repr=False)
+class Detections:
+    """Events and tags for some recordings. In Jupyter it draws itself.
+
+    Attributes
+    ----------
+    failures
+        For each recording that could not be read, a line that says why.
+    """
+
+    detector: "Detector"
+    sources: Mapping[str, Source]
+    channel: int | None
+    results: list[FileResult]
+    failures: dict[str, str]
+
+    @property
+    def labels(self) -> Labels:
+        tags = {result.name: set(result.tags) for result in self.results}
+        return Labels(tags, {result.name: list(result.events) for result in self.results})
+
+    @property
+    def events(self) -> "pd.DataFrame":
+        """One row per event: filename, onset, offset, event_label, confidence."""
+        return self.labels.event_table()
+
+    @property
+    def tags(self) -> "pd.DataFrame":
+        """One row per recording and one Boolean column per class."""
+        return self.labels.tag_table(self.detector.classes)
+
+    def scores(self, name: str | None = None) -> Scores:
+        """One recording's frame scores. They are computed again, so that none are held."""
+        name = self._chosen(name)
+        return self.detector.scores({name: self.sources[name]}, channel=self.channel)[name]
+
+    def save(self, path: PathLike, *, format: str | None = None) -> None:
+        """Write the events: tsv, csv or jsonl to a file; jams, raven or audacity to a folder."""
+        refuse_to_overwrite(event_outputs(path, self.sources, format), self._paths())
+        write_events(path, self.results, format)
+
+    def save_tags(self, path: PathLike) -> None:
+        refuse_to_overwrite([path], self._paths())
+        write_tags(path, self.results)
+
+    def plot(
+        self, *names: str, truth: object = None, start: float = 0, seconds: float = 30
+    ) -> "Picture":
+        """Draw a stretch of some recordings: spectrogram, scores, events, and `truth` if given."""
+        from milsed.report.excerpts import make_excerpt
+        from milsed.report.plots import plot_excerpts
+
+        found, span = self.labels, (start, start + seconds)
+        known = None if truth is None else read_labels(truth).named_as(found.tags)
+        excerpts = [
+            make_excerpt(name, self.sources[name], span, found, known, self.detector, self.channel)
+            for name in [self._chosen(name) for name in names or [None]]
+        ]
+        return plot_excerpts(excerpts, self.detector.classes)
+
+    def listen(self, name: str | None = None, *, start: float = 0, seconds: float = 30) -> "Audio":
+        """A Jupyter player for a stretch of one recording."""
+        from IPython.display import Audio
+
+        from milsed.report.excerpts import cut_audio, playable
+
+        audio = cut_audio(self.sources[self._chosen(name)], self.channel, start, start + seconds)
+        player = Audio(playable(audio))
+        player.mimetype = "audio/mpeg"
+        return player
+
+    def _paths(self) -> list[str]:
+        return [source for source in self.sources.values() if isinstance(source, str)]
+
+    def _chosen(self, name: str | None) -> str:
+        if name is None:
+            return next((r for r in self.results if r.events), self.results[0]).name
+        if name not in self.sources:
+            raise MilsedError(f"no recording is named {name}; one is {self.results[0].name}")
+        return name
+
+    def __repr__(self) -> str:
+        events = sum(len(result.events) for result in self.results)
+        return f"<Detections: {events:,} events in {len(self.results):,} recordings>"
+
+    def _repr_html_(self) -> str:
+        table = self.events.to_html(max_rows=10, index=False, na_rep="")
+        picture = f'<img src="{self.plot().data_url()}" alt="Spectrogram and events">'
+        return f"<p>{html.escape(repr(self))}</p>{table}{picture}{self.listen()._repr_html_()}"

@@ -1,0 +1,30 @@
+"""From waveforms to feature frames, and the cache that keeps them."""
+
+from pathlib import Path
+
+from milsed.features.extractor import Extractor
+from milsed.recipes import Recipe, schema
+
+# Where a model folder keeps the source of its embeddings.
+EMBEDDER_FOLDER = "embedder"
+EMBEDDER_FILE = "embedder.onnx"
+
+
+def make_extractor(recipe: Recipe, folder: Path = Path()) -> Extractor:
+    """The features of `recipe`. `folder` is the model's, which holds any embedding network."""
+    settings = recipe.features
+    if isinstance(settings, schema.PumppMel):
+        from milsed.features.pumpp_mel import PumppMel
+
+        return PumppMel(settings)
+    if isinstance(settings, schema.LogMel | schema.Mfcc):
+        from milsed.features.spectral import Spectral
+
+        return Spectral(settings)
+
+    from milsed.features.embeddings import OnnxEmbedding, TrainedEmbedding
+
+    if isinstance(settings, schema.OnnxEmbedding):
+        return OnnxEmbedding(settings, folder / EMBEDDER_FILE, recipe.window)
+    inner = folder / EMBEDDER_FOLDER
+    return TrainedEmbedding(settings.recipe, make_extractor(settings.recipe, inner), inner)

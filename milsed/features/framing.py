@@ -1,0 +1,63 @@
+"""Fitting feature frames to a network's input, the same way in training and detection."""
+
+import math
+
+import numpy as np
+
+from milsed.errors import MilsedError
+from milsed.features.extractor import Extractor
+from milsed.recipes import Recipe, schema
+
+
+class Framing:
+    """The sizes that follow from a recipe and its features.
+
+    Attributes
+    ----------
+    frames, steps
+        Feature frames into, and score frames out of, one training window.
+    resolution
+        Seconds per score frame.
+    local
+        The encoder, if it takes windows of any length.
+    """
+
+    def __init__(self, recipe: Recipe, extractor: Extractor) -> None:
+        encoder = recipe.encoder
+        self.extractor, self.window, self.stride = extractor, recipe.window, encoder.stride
+        self.local = encoder if isinstance(encoder, schema.Strided) else None
+        self.frames = self._accepted(math.floor(recipe.window / extractor.hop + 1e-6))
+        self.steps = self.frames // self.stride
+        self.resolution = self.stride * extractor.hop
+        if not self.steps:
+            raise MilsedError(
+                f"recipe {recipe.name}: one score spans {self.resolution:g} s, "
+                f"which is longer than the window of {recipe.window:g} s"
+            )
+
+    def _accepted(self, frames: int) -> int:
+        if self.local is None:
+            return frames
+        frames = max(frames, self.local.floor_block * self.local.floor_blocks)
+        return frames + -frames % self.local.granule
+
+    def real_steps(self, frames: int) -> int:
+        """How many score frames of a window hold audio, when this many feature frames do."""
+        steps = math.ceil(frames / self.stride)
+        return steps if self.local else min(steps, self.steps)
+
+    def fill(self, frames: np.ndarray, length: int) -> np.ndarray:
+        """Pad or trim to `length` frames."""
+        if len(frames) >= length:
+            return frames[:length]
+        if self.local:  # silence would pass for the noise floor
+            return np.pad(frames, ((0, length - len(frames)), (0, 0)), "symmetric")
+        padding = np.tile(self.extractor.silence.astype(frames.dtype), (length - len(frames), 1))
+        return np.concatenate([frames, padding])
+
+    def network_input(self, waveform: np.ndarray, rate: int) -> dict[str, np.ndarray]:
+        """A batch of one window: its features, and a mask that is 1 at real score frames."""
+        frames = self.extractor(waveform, rate)
+        length = self._accepted(len(frames)) if self.local else self.frames
+        mask = np.arange(length // self.stride) < self.real_steps(len(frames))
+        return {"features": self.fill(frames, length)[None], "mask": mask[None].astype(np.float32)}

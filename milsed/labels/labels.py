@@ -1,0 +1,99 @@
+"""What is known about a set of recordings, whichever format it came from."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from milsed.labels.names import match_names
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EVENT_COLUMNS = ["filename", "onset", "offset", "event_label"]
+MAX_SECONDS = 1e7
+MAX_CLASSES = 10_000
+
+
+class Event(NamedTuple):
+    """One sound, with its times in seconds from the start of the recording."""
+
+    onset: float
+    offset: float
+    label: str
+    confidence: float | None = None
+
+
+@dataclass
+class Labels:
+    """Tags for every file, and events too where the source has times.
+
+    Attributes
+    ----------
+    tags
+        Each file's classes. An empty set means none of them.
+    events
+        Each file's events, or None if the source has only tags.
+    groups
+        The site or source recording of those files that have one.
+    """
+
+    tags: dict[str, set[str]] = field(default_factory=dict)
+    events: dict[str, list[Event]] | None = None
+    groups: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_events(cls, events: Mapping[str, Iterable[Event]]) -> "Labels":
+        """Label files by their events. One listed twice counts once."""
+        unique = {
+            name: [event for _, event in sorted({event[:3]: event for event in found}.items())]
+            for name, found in events.items()
+        }
+        return cls({name: {e.label for e in found} for name, found in unique.items()}, unique)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set().union(*self.tags.values()))
+
+    def renamed(self, names: Mapping[str, str]) -> "Labels":
+        """Keep the files in `names`, under their new names, joining those that share one."""
+        tags: dict[str, set[str]] = {}
+        events: dict[str, list[Event]] = {}
+        for old, new in names.items():
+            tags.setdefault(new, set()).update(self.tags[old])
+            if self.events is not None:
+                events.setdefault(new, []).extend(self.events[old])
+        groups = {names[old]: group for old, group in self.groups.items() if old in names}
+        return Labels(
+            tags, None if self.events is None else self.from_events(events).events, groups
+        )
+
+    def named_as(self, names: Collection[str]) -> "Labels":
+        """Keep the files that are among `names`, spelled as they are there."""
+        return self.renamed(match_names(self.tags, names))
+
+    def event_table(self) -> "pd.DataFrame":
+        """One row per event: filename, onset, offset, event_label, confidence."""
+        import pandas as pd
+
+        rows = [(name, *event) for name, found in (self.events or {}).items() for event in found]
+        table = pd.DataFrame(rows, columns=[*EVENT_COLUMNS, "confidence"])
+        return table.astype({"onset": float, "offset": float, "confidence": float})
+
+    def tag_table(self, classes: Iterable[str] | None = None) -> "pd.DataFrame":
+        """One row per file and one Boolean column per class."""
+        import pandas as pd
+
+        columns = self.classes if classes is None else list(classes)
+        return pd.DataFrame(
+            self.tag_matrix(columns), pd.Index(list(self.tags), name="filename"), columns
+        )
+
+    def tag_matrix(self, classes: Sequence[str]) -> np.ndarray:
+        """Boolean (files, classes)."""
+        column = {label: index for index, label in enumerate(classes)}
+        matrix = np.zeros((len(self.tags), len(classes)), bool)
+        for row, tags in enumerate(self.tags.values()):
+            matrix[row, [column[tag] for tag in tags if tag in column]] = True
+        return matrix

@@ -1,0 +1,158 @@
+"""Which column of a table holds what. A table that leaves this unclear is refused."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from milsed.errors import MilsedError
+from milsed.labels.cells import Row
+from milsed.labels.names import split_name
+
+# Headers are compared in lower case, without spaces and punctuation.
+HEADERS = {
+    "filename": "filename filenames file fname audio audiofile audiofilename clip recording "
+    "path filepath beginfile",
+    "label": "labels label eventlabel eventlabels tags tag class classes classname category "
+    "species annotation commonname",
+    "onset": "onset onsets start starts starttime starttimes begin begintime begintimes eventonset",
+    "offset": "offset offsets end ends endtime endtimes eventoffset",
+    "confidence": "confidence score probability",
+    "group": "group",
+}
+INDEX_HEADER = re.compile(r"|index|id|no|row|unnamed\d*")
+TICKS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True, "x": True}
+TICKS |= {"0": False, "0.0": False, "0,0": False, "false": False, "no": False, "": False}
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+ROWS_BEFORE_HEADER = 20
+
+
+@dataclass
+class Layout:
+    """A table's data rows, and the column number of each role in them."""
+
+    rows: Sequence[Row]
+    roles: dict[str, int]
+    width: int
+    header: list[str] | None = None
+    class_columns: dict[str, int] = field(default_factory=dict)
+    is_audioset: bool = False
+
+
+def plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.casefold())
+
+
+def names_columns(row: Row, columns: Mapping[str, str]) -> bool:
+    """Whether this row is a header."""
+    found = _candidates(row.cells, columns)
+    return len(row.cells) > 1 and bool(found["filename"] or (found["onset"] and found["offset"]))
+
+
+def _candidates(cells: list[str], columns: Mapping[str, str]) -> dict[str, list[int]]:
+    named = {plain(header) for header in columns.values()}
+    return {
+        role: [
+            index
+            for index, cell in enumerate(map(plain, cells))
+            if (
+                cell == plain(columns[role])
+                if role in columns
+                else cell in usual.split() and cell not in named
+            )
+        ]
+        for role, usual in HEADERS.items()
+    }
+
+
+def layout_from_header(
+    source: str, header: Row, rows: Sequence[Row], columns: Mapping[str, str]
+) -> Layout:
+    found = _candidates(header.cells, columns)
+    listed = ", ".join(filter(None, header.cells))
+    for role in columns:
+        if not found[role]:
+            raise MilsedError(f"{source} has no column {columns[role]!r}; it has {listed}")
+    # A repeated header is what joining two files leaves behind.
+    rows = [row for row in rows if row.cells != header.cells]
+    ticked = _tick_columns(header, rows)
+    if len(found["filename"]) and not any(i not in ticked for i in found["label"]):
+        # One column per class, and a class may well be called "end" or "score".
+        claimed = {i for role in ("filename", "group", *columns) for i in found[role]}
+        classes = {header.cells[i]: i for i in ticked if i not in claimed}
+        if len(classes) > len(found["label"]) or (classes and not found["label"]):
+            found |= {role: [] for role in ("label", "onset", "offset", "confidence")}
+            _refuse_stray_values(source, header, rows, claimed | set(ticked))
+            return Layout(rows, _one_each(source, header, found), len(header.cells), None, classes)
+    roles = _one_each(source, header, found)
+    if "label" not in roles:
+        raise MilsedError(
+            f"{source}: none of its columns ({listed}) is known to hold labels; "
+            "name one with --column label=HEADER"
+        )
+    if ("onset" in roles) != ("offset" in roles):
+        raise MilsedError(
+            f"{source} needs both an onset and an offset column, or neither; it has {listed}. "
+            "Name them with --column onset=HEADER --column offset=HEADER"
+        )
+    return Layout(rows, roles, len(header.cells), header.cells)
+
+
+def _one_each(source: str, header: Row, found: dict[str, list[int]]) -> dict[str, int]:
+    for role, indexes in found.items():
+        if len(indexes) > 1 and role != "confidence":
+            first, second = (header.cells[index] for index in indexes[:2])
+            raise MilsedError(
+                f"{source}: both {first!r} and {second!r} could be the {role}; "
+                f"choose with --column {role}=HEADER"
+            )
+    return {role: indexes[0] for role, indexes in found.items() if indexes}
+
+
+def _column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row.cells[index].casefold() if index < len(row.cells) else "" for row in rows]
+
+
+def _tick_columns(header: Row, rows: Sequence[Row]) -> list[int]:
+    return [
+        index
+        for index, name in enumerate(header.cells)
+        if not (index == 0 and INDEX_HEADER.fullmatch(plain(name)))
+        and name
+        and all(index >= len(row.cells) or row.cells[index].casefold() in TICKS for row in rows)
+        and any(_column(rows, index))
+    ]
+
+
+def _refuse_stray_values(source: str, header: Row, rows: Sequence[Row], known: set[int]) -> None:
+    """One slip in a class's column must not make the class vanish."""
+    for index, name in enumerate(header.cells):
+        values = _column(rows, index)
+        if index in known or INDEX_HEADER.fullmatch(plain(name)):
+            continue
+        if 2 * sum(value in TICKS for value in values if value) >= sum(map(bool, values)) > 0:
+            row = next(row for row, value in zip(rows, values, strict=True) if value not in TICKS)
+            raise MilsedError(
+                f"{source}, line {row.line}: {row.cells[index]!r} under {name!r} is not 0 or 1"
+            )
+    names = [header.cells[index] for index in known]
+    if len(set(names)) < len(names):
+        raise MilsedError(f"{source}, line {header.line}: two columns have the same name")
+
+
+def layout_without_header(rows: Sequence[Row], delimiter: str) -> Layout | None:
+    """Recognise the formats that have no header: DCASE, AudioSet lists and Audacity."""
+    rows = [row for row in rows if not row.cells[0].startswith("#") or len(row.cells) == 4]
+    first = next((row.cells for row in rows if len(row.cells) > 1), [])
+    shape = "".join("n" if NUMBER.fullmatch(cell) else "t" for cell in first)
+    is_audio = bool(first and split_name(first[0]).suffix)
+    if shape[1:] == "nntt" and first[4].startswith("/"):
+        roles = {"filename": 0, "onset": 1, "offset": 2, "label": 3}
+        return Layout(rows, roles, 5, is_audioset=True)
+    if shape[1:3] == "nn" and len(first) <= 4 and (is_audio or len(first) == 4):
+        return Layout(rows, {"filename": 0, "onset": 1, "offset": 2, "label": 3}, 4)
+    if shape[:2] == "nn" and len(first) <= 3 and delimiter == "\t":
+        rows = [row for row in rows if row.cells[0] != "\\"]  # a label's frequency range
+        return Layout(rows, {"onset": 0, "offset": 1, "label": 2}, 3)
+    if is_audio and len(first) == 2:
+        return Layout(rows, {"filename": 0, "label": 1}, 2)
+    return None

@@ -1,0 +1,138 @@
+"""Writing events and tags, one recording at a time, in every format that milsed reads back."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from milsed.errors import MilsedError
+from milsed.labels.cells import escape_formula
+from milsed.labels.labels import EVENT_COLUMNS, Event
+from milsed.storage import PathLike, atomic_file
+
+
+class FileResult(NamedTuple):
+    """What was found in one recording."""
+
+    name: str
+    seconds: float
+    events: Sequence[Event]
+    tags: Sequence[str]
+
+
+def event_record(event: Event) -> dict[str, object]:
+    onset, offset, label, confidence = event
+    return {"onset": onset, "offset": offset, "event_label": label, "confidence": confidence}
+
+
+def _times(event: Event) -> list[str]:
+    return [f"{event.onset:.3f}", f"{event.offset:.3f}"]
+
+
+def _confidence(event: Event) -> str:
+    return "" if event.confidence is None else f"{event.confidence:.3f}"
+
+
+def _tsv(file: IO[str], results: Iterable[FileResult]) -> None:
+    table = csv.writer(file, delimiter="\t", lineterminator="\n")
+    table.writerow(EVENT_COLUMNS)
+    for name, _, events, _ in results:
+        table.writerows([[name, *_times(e), e.label] for e in events] or [[name, "", "", ""]])
+
+
+def _csv(file: IO[str], results: Iterable[FileResult]) -> None:
+    table = csv.writer(file, lineterminator="\n")
+    table.writerow([*EVENT_COLUMNS, "confidence"])
+    for result in results:
+        rows = [[*_times(e), escape_formula(e.label), _confidence(e)] for e in result.events]
+        table.writerows([escape_formula(result.name), *row] for row in rows or [[""] * 4])
+
+
+def _json_lines(file: IO[str], results: Iterable[FileResult]) -> None:
+    for result in results:
+        for record in [event_record(event) for event in result.events] or [{}]:
+            print(json.dumps({"filename": result.name, **record}, ensure_ascii=False), file=file)
+
+
+def _audacity(file: IO[str], result: FileResult) -> None:
+    table = csv.writer(file, delimiter="\t", lineterminator="\n")
+    table.writerows([*_times(event), event.label] for event in result.events)
+
+
+def _raven(file: IO[str], result: FileResult) -> None:
+    table = csv.writer(file, delimiter="\t", lineterminator="\n")
+    place = ["Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"]
+    table.writerow(["Selection", "View", "Channel", *place, "Annotation", "Confidence"])
+    for number, event in enumerate(result.events, 1):
+        # Raven needs a box, and an event has no frequency range: this one spans what is heard.
+        box = [*_times(event), 0, 16000]
+        table.writerow([number, "Spectrogram 1", 1, *box, event.label, _confidence(event)])
+
+
+def _jams(file: IO[str], result: FileResult) -> None:
+    import jams
+
+    annotation = jams.Annotation("tag_open", time=0, duration=result.seconds)
+    annotation.annotation_metadata.annotation_tools = "milsed"
+    for onset, offset, label, confidence in result.events:
+        annotation.append(time=onset, duration=offset - onset, value=label, confidence=confidence)
+    metadata = {"title": result.name, "duration": result.seconds}
+    file.write(jams.JAMS([annotation], metadata).dumps(indent=1))
+
+
+TABLE_FORMATS = {"tsv": _tsv, "csv": _csv, "jsonl": _json_lines}
+# These describe one recording each, so the output is a folder of files with these endings.
+SIDECAR_FORMATS: dict[str, tuple[str, Callable[[IO[str], FileResult], None]]] = {
+    "jams": (".jams", _jams),
+    "raven": (".Table.1.selections.txt", _raven),
+    "audacity": (".labels.txt", _audacity),
+}
+EVENT_FORMATS = [*TABLE_FORMATS, *SIDECAR_FORMATS]
+
+
+def event_format(path: PathLike, format: str | None) -> str:
+    """The format that was asked for, or else the one that the extension implies."""
+    suffix = Path(path).suffix.lower()[1:]
+    chosen = format or {"": "tsv", "txt": "tsv"}.get(suffix, suffix)
+    if chosen not in (EVENT_FORMATS if format else TABLE_FORMATS):
+        raise MilsedError(
+            f"{path}: use the extension .tsv, .csv or .jsonl, or name a folder and "
+            f"a --format of {', '.join(SIDECAR_FORMATS)}"
+        )
+    if chosen in TABLE_FORMATS and Path(path).is_dir():
+        raise MilsedError(f"{path} is a folder; name a file to write")
+    return chosen
+
+
+def sidecar_path(folder: PathLike, name: str, format: str) -> Path:
+    return Path(folder, name + SIDECAR_FORMATS[format][0])
+
+
+def event_outputs(path: PathLike, names: Iterable[str], format: str | None) -> list[PathLike]:
+    """The files that writing these recordings' events would make."""
+    format = event_format(path, format)
+    return [path] if format in TABLE_FORMATS else [sidecar_path(path, n, format) for n in names]
+
+
+def write_events(path: PathLike, results: Iterable[FileResult], format: str | None = None) -> None:
+    format = event_format(path, format)
+    if format in TABLE_FORMATS:
+        with atomic_file(path) as file:
+            TABLE_FORMATS[format](file, results)
+        return
+    for result in results:
+        with atomic_file(sidecar_path(path, result.name, format)) as file:
+            SIDECAR_FORMATS[format][1](file, result)
+
+
+def write_tags(path: PathLike, results: Iterable[FileResult]) -> None:
+    """Write ``filename,labels``, with tabs if the name ends in ``.tsv``."""
+    suffix = Path(path).suffix.lower()
+    escape = escape_formula if suffix == ".csv" else str
+    with atomic_file(path) as file:
+        table = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        table.writerow(["filename", "labels"])
+        for result in results:
+            joined = ";".join(tag.replace(";", "\\;") for tag in result.tags)
+            table.writerow([escape(result.name), escape(joined)])

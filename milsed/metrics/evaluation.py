@@ -1,0 +1,192 @@
+"""Comparing an estimate with a reference.
+
+The reference decides which files count. One that the estimate lacks is all misses, and one
+that only the estimate has is named and left out. The classes are those of either side.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from milsed.detection.scores import Scores
+from milsed.errors import MilsedError
+from milsed.labels import Labels, match_names, read_labels
+from milsed.metrics.counts import Counts
+from milsed.metrics.tags import tag_confusions, tag_counts
+from milsed.progress import say, some
+from milsed.storage import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The scores of one estimate. Index it as ``["segment.f1"]`` or ``["segment"]["f1"]``.
+
+    Attributes
+    ----------
+    reference, estimate
+        The labels that were compared, under the reference's names.
+    """
+
+    reference: Labels
+    estimate: Labels
+    classes: list[str]
+    counts: dict[str, Counts]
+    ranking: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``milsed evaluate --json`` prints."""
+        figures = {level: counts.figures(self.classes) for level, counts in self.counts.items()}
+        return figures | self.ranking | {"files": len(self.reference.tags)}
+
+    def __getitem__(self, key: str) -> Any:
+        value = self.to_dict()
+        for part in key.split(".", 2):
+            value = value[part]
+        return value
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """Micro-averaged figures and macro F1, with one row each for tagging, segment and event."""
+        import pandas as pd
+
+        rows = {
+            level: counts.micro() | {"macro_f1": self[f"{level}.macro.f1"]}
+            for level, counts in self.counts.items()
+        }
+        return pd.DataFrame(rows, dtype=float).T
+
+    @property
+    def per_class(self) -> "pd.DataFrame":
+        """One row per class: its clips in the reference, and its F1 at each level."""
+        import pandas as pd
+
+        table = pd.DataFrame({"clips": self.counts["tagging"].by_class[:, 1]}, self.classes)
+        for level in self.counts:
+            table[f"{level}_f1"] = [row["f1"] for row in self[f"{level}.per_class"].values()]
+        if "average_precision" in self.ranking:
+            table["average_precision"] = pd.Series(self.ranking["average_precision"])
+        return table
+
+    def interval(self, key: str, *, draws: int = 1000, seed: int = 0) -> tuple[float, float]:
+        """A 95% bootstrap interval over files for a micro figure, such as ``"segment.f1"``.
+
+        It is too narrow where files share their source recordings.
+        """
+        level, figure = key.split(".")
+        rng, files = np.random.default_rng(seed), len(self.reference.tags)
+        samples = (self.counts[level].micro(rng.integers(files, size=files)) for _ in range(draws))
+        low, high = np.nanpercentile(np.array([s[figure] for s in samples], float), [2.5, 97.5])
+        return float(low), float(high)
+
+    @property
+    def confusions(self) -> "pd.DataFrame":
+        """True tags (rows) against predicted ones; see `milsed.metrics.tags.tag_confusions`."""
+        import pandas as pd
+
+        sides = (labels.tag_matrix(self.classes) for labels in (self.reference, self.estimate))
+        names = [*self.classes, "(nothing)"]
+        return pd.DataFrame(tag_confusions(*sides), names, names)
+
+    def plot_confusions(self) -> "Figure":
+        from milsed.report.plots import plot_confusions
+
+        return plot_confusions(self.confusions)
+
+    def __repr__(self) -> str:
+        tables = [t.to_string(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
+        return "\n\n".join([*tables, *self._ranking_lines()])
+
+    def _repr_html_(self) -> str:
+        tables = [t.to_html(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
+        return "".join([*tables, *(f"<p>{line}</p>" for line in self._ranking_lines())])
+
+    def _ranking_lines(self) -> list[str]:
+        names = {"mean_average_precision": "mean average precision", "psds": "PSDS"}
+        shown = [f"{name} {self.ranking[k]:.3f}" for k, name in names.items() if k in self.ranking]
+        return [", ".join(shown)] if shown else []
+
+
+def evaluate(
+    reference: Any,
+    estimate: Any,
+    *,
+    scores: PathLike | Mapping[str, Scores] | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Evaluation:
+    """Score tags, and if both sides have times, 1 s segments and events too.
+
+    Parameters
+    ----------
+    reference, estimate
+        Anything that `milsed.read_labels` reads.
+    scores
+        Frame scores, or a folder of them, which add mean average precision and PSDS.
+    columns
+        Names the reference's columns, as for `milsed.read_labels`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> truth = pd.DataFrame({"filename": ["a.wav", "b.wav"], "labels": ["dog", "dog;rain"]})
+    >>> evaluate(truth, truth.assign(labels="dog"))["tagging.f1"]
+    0.8
+    """
+    truth, guess = read_labels(reference, columns=columns), read_labels(estimate)
+    if not truth.tags:
+        raise MilsedError("the reference lists no files")
+    guess = guess.renamed(_matched(truth.tags, guess.tags, "estimate") if guess.tags else {})
+    if guess.events is None and (absent := [name for name in truth.tags if name not in guess.tags]):
+        say(f"Counted as all misses, since the estimate lacks them: {some(absent)}")
+    guess = Labels(
+        {name: guess.tags.get(name, set()) for name in truth.tags},
+        None if guess.events is None else {name: guess.events.get(name, []) for name in truth.tags},
+    )
+    if foreign := sorted(set(guess.classes) - set(truth.classes)):
+        say(f"Counted as false alarms, since the reference has no such class: {some(foreign, 20)}")
+    classes = sorted({*truth.classes, *guess.classes})
+    counts = {"tagging": tag_counts(truth.tag_matrix(classes), guess.tag_matrix(classes))}
+    if truth.events is not None and guess.events is not None:
+        from milsed.metrics.sed import event_counts, segment_counts
+
+        files = [(truth.events[name], guess.events[name]) for name in truth.tags]
+        counts |= {"segment": segment_counts(files, classes), "event": event_counts(files, classes)}
+    return Evaluation(truth, guess, classes, counts, {} if scores is None else _rank(truth, scores))
+
+
+def _matched(reference: Collection[str], other: Collection[str], role: str) -> dict[str, str]:
+    names = match_names(other, reference)
+    if not names:
+        raise MilsedError(
+            f"no file name is in common: the reference has {next(iter(reference))}, "
+            f"and the {role} has {next(iter(other), 'none')}"
+        )
+    if extra := [name for name in other if name not in names]:
+        say(f"Left out of the {role}, since the reference lacks them: {some(extra)}")
+    return names
+
+
+def _rank(truth: Labels, stored: PathLike | Mapping[str, Scores]) -> dict[str, Any]:
+    from milsed.detection.score_files import read_scores
+    from milsed.metrics.ranking import average_precisions, psds
+
+    found = stored if isinstance(stored, Mapping) else read_scores(stored)
+    renamed = {new: found[old] for old, new in _matched(truth.tags, found, "scores").items()}
+    if absent := [name for name in truth.tags if name not in renamed]:
+        raise MilsedError(f"there are no scores for {some(absent)}")
+    scores, classes = [renamed[name] for name in truth.tags], truth.classes
+    peaks = [dict(zip(each.classes, each.values.max(axis=0), strict=True)) for each in scores]
+    matrix = np.array([[peak.get(label, 0) for label in classes] for peak in peaks])
+    precisions = average_precisions(truth.tag_matrix(classes), matrix)
+    ranking = {
+        "mean_average_precision": float(precisions.mean()) if classes else 0.0,
+        "average_precision": dict(zip(classes, precisions.tolist(), strict=True)),
+    }
+    if truth.events is not None:
+        ranking["psds"] = psds([truth.events[name] for name in truth.tags], scores)
+    return ranking

@@ -1,0 +1,155 @@
+"""One ONNX file from waveform to frame scores, for programs that do without milsed.
+
+The features are written again here as ONNX operators, from the same filters and windows.
+The tests hold the two forms together for every preset.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from milsed.errors import MilsedError
+from milsed.features import EMBEDDER_FOLDER
+from milsed.features.extractor import FLOOR_DB
+from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral
+from milsed.models import Model, load_model
+from milsed.networks.onnx_graph import Graph
+from milsed.networks.runtime import NETWORK_FILE
+from milsed.recipes import schema
+from milsed.storage import PathLike, atomic_file, refuse_to_overwrite
+
+FLOAT = onnx.TensorProto.FLOAT
+
+
+def export(model: Model | PathLike, output: PathLike) -> None:
+    """Write a model from ``waveform`` (samples) to ``scores`` (frames, classes).
+
+    Its metadata holds, as JSON: ``classes``, ``sample_rate``, ``frame_seconds``,
+    ``thresholds``, ``decision``, and ``max_seconds``, which is null if any length will do.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    refuse_to_overwrite([output], model.folder.rglob("*"))
+    graph, framing = Graph(), model.framing
+    centred = graph.add("Sub", "waveform", graph.add("ReduceMean", "waveform"))
+    scores = _through_network(graph, model, centred, "scores")
+    samples = round(framing.resolution * framing.extractor.rate)
+    graph.name(
+        graph.add("Mul", scores, _sounding(graph, _length(graph, scores), samples)), "scores"
+    )
+    exported = graph.model({"waveform": ["samples"]}, {"scores": ["frames", len(model.classes)]})
+    metadata = {
+        "classes": model.classes,
+        "sample_rate": framing.extractor.rate,
+        "frame_seconds": framing.resolution,
+        "max_seconds": None if framing.local else framing.window,
+        "thresholds": model.thresholds.tolist(),
+        "decision": model.decision.model_dump(),
+    }
+    onnx.helper.set_model_props(exported, {key: json.dumps(v) for key, v in metadata.items()})
+    with atomic_file(output, "wb") as file:
+        file.write(exported.SerializeToString())
+
+
+def _through_network(graph: Graph, model: Model, waveform: str, output: str) -> str:
+    """The network's `output` at the frames that hold audio."""
+    add, framing = graph.add, model.framing
+    frames = _features(graph, model, waveform)
+    count = _length(graph, frames)
+    if framing.local:
+        shortest = add("Max", count, [framing.local.floor_block * framing.local.floor_blocks])
+        length = add(
+            "Mul", _ceil_divide(graph, shortest, framing.local.granule), [framing.local.granule]
+        )
+        twice = add("Mul", count, [2])
+        place = add("Mod", add("Range", np.int64(0), add("Squeeze", length), np.int64(1)), twice)
+        frames = add("Gather", frames, add("Min", place, add("Sub", add("Sub", twice, [1]), place)))
+    else:
+        # Audio beyond the window makes this shape negative, and the run fail rather than drop it.
+        length = add("Identity", [framing.frames])
+        shape = add("Concat", add("Sub", length, count), [framing.extractor.width], axis=0)
+        padding = add("Add", add("ConstantOfShape", shape), framing.extractor.silence)
+        frames = add("Concat", frames, padding, axis=0)
+    mask = add("ConstantOfShape", add("Concat", [1], add("Div", length, [framing.stride]), axis=0))
+    network = onnx.load_from_string(Path(model.folder, NETWORK_FILE).read_bytes())
+    values = graph.include(
+        network, {"features": add("Unsqueeze", frames, [0]), "mask": mask}, output
+    )
+    return add(
+        "Slice", add("Squeeze", values, [0]), [0], _ceil_divide(graph, count, framing.stride)
+    )
+
+
+def _features(graph: Graph, model: Model, waveform: str) -> str:
+    settings, extractor = model.recipe.features, model.framing.extractor
+    if isinstance(extractor, Spectral):
+        return _spectral(graph, extractor, waveform)
+    if isinstance(settings, schema.PumppMel):
+        return _pumpp_mel(graph, settings, waveform)
+    if isinstance(settings, schema.TrainedEmbedding):
+        return _through_network(
+            graph, load_model(model.folder / EMBEDDER_FOLDER), waveform, "embedding"
+        )
+    raise MilsedError("a model on another ONNX model's embeddings can't be exported as one file")
+
+
+def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
+    add, settings = graph.add, extractor.settings
+    before = (settings.n_fft - settings.hop) // 2
+    spare = add("Mod", add("Neg", _length(graph, waveform)), [settings.hop])
+    after = add("Add", spare, [settings.n_fft - settings.hop - before])
+    padded = add("Pad", waveform, add("Concat", [before], after, axis=0), mode="reflect")
+    frames = _mel_levels(graph, padded, settings.hop, extractor.taper, extractor.filters)
+    if settings.relative:
+        frames = _below_maximum(graph, frames)
+    if extractor.cosines is not None:
+        frames = add("MatMul", frames, extractor.cosines)
+    if not extractor.delta_kernels:
+        return frames
+    edged = add("Pad", frames, [DELTA_FRAMES // 2, 0] * 2, mode="edge")
+    image = add("Unsqueeze", edged, [0, 1])
+    deltas = [add("Conv", image, k.reshape(1, 1, -1, 1)) for k in extractor.delta_kernels]
+    return add("Concat", frames, *(add("Squeeze", delta, [0, 1]) for delta in deltas), axis=1)
+
+
+def _pumpp_mel(graph: Graph, settings: schema.PumppMel, waveform: str) -> str:
+    import librosa
+
+    filters = librosa.filters.mel(sr=settings.rate, n_fft=settings.n_fft, n_mels=settings.bands)
+    padded = graph.add("Pad", waveform, [settings.n_fft // 2] * 2)
+    levels = _mel_levels(
+        graph, padded, settings.hop, np.hanning(settings.n_fft + 1)[:-1], filters.T
+    )
+    count = graph.add("Div", _length(graph, waveform), [settings.hop])
+    return _below_maximum(graph, graph.add("Slice", levels, [0], count))
+
+
+def _mel_levels(graph: Graph, padded: str, hop: int, taper: np.ndarray, filters: np.ndarray) -> str:
+    add = graph.add
+    spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(hop), taper)
+    power = add("MatMul", add("ReduceSumSquare", spectrum, [0, 3], keepdims=0), filters)
+    return add("Mul", add("Log", add("Max", power, LEAST_POWER)), 10 / np.log(10))
+
+
+def _below_maximum(graph: Graph, levels: str) -> str:
+    top = graph.add("Max", graph.add("ReduceMax", levels), 10 * np.log10(LEAST_POWER) - FLOOR_DB)
+    return graph.add("Max", graph.add("Sub", levels, top), FLOOR_DB)
+
+
+def _sounding(graph: Graph, steps: str, samples: int) -> str:
+    """(steps, 1): 0 for a frame of digital silence, and else 1."""
+    add = graph.add
+    spare = add("Sub", add("Mul", steps, [samples]), _length(graph, "waveform"))
+    whole = add("Pad", "waveform", add("Concat", [0], spare, axis=0), mode="edge")
+    frames = add("Reshape", whole, [-1, samples])
+    varies = add("Greater", add("ReduceMax", frames, [1]), add("ReduceMin", frames, [1]))
+    return add("Cast", varies, to=FLOAT)
+
+
+def _length(graph: Graph, value: str) -> str:
+    return graph.add("Shape", value, end=1)
+
+
+def _ceil_divide(graph: Graph, value: str, divisor: int) -> str:
+    return graph.add("Div", graph.add("Add", value, [divisor - 1]), [divisor])

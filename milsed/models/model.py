@@ -1,0 +1,127 @@
+"""One trained network."""
+
+import html
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from milsed.detection.scores import Scores
+from milsed.detection.windows import Windowing
+from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
+from milsed.features.framing import Framing
+from milsed.models.detector import Audio, Detector
+from milsed.models.folder import (
+    HISTORY_FILE,
+    VALIDATION_FILE,
+    WEIGHTS_FILE,
+    Manifest,
+    intact,
+    read_manifest,
+)
+from milsed.models.validation import Validation
+from milsed.networks.runtime import NETWORK_FILE, Runtime
+from milsed.recipes import schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from milsed.report.plots import Picture
+
+LOCAL_WINDOW = 90.0  # seconds; long enough that the context costs little
+CONTEXT_SHARE = 0.2  # of a fixed window, at each end
+
+
+class Model(Detector):
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        super().__init__(folder, manifest)
+        assert manifest.recipe is not None
+        self.recipe = manifest.recipe
+        if isinstance(self.recipe.features, schema.OnnxEmbedding):
+            intact(folder, manifest, EMBEDDER_FILE)
+        if isinstance(self.recipe.features, schema.TrainedEmbedding):
+            intact(folder / EMBEDDER_FOLDER, read_manifest(folder / EMBEDDER_FOLDER), NETWORK_FILE)
+        self.framing = Framing(self.recipe, make_extractor(self.recipe, folder))
+        self.resolution, self.windowing = self.framing.resolution, _windowing(self.framing)
+        self._runtime = Runtime(intact(folder, manifest, NETWORK_FILE))
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """One row per epoch."""
+        import pandas as pd
+
+        return pd.read_csv(intact(self.folder, self.manifest, HISTORY_FILE))
+
+    @property
+    def validation(self) -> Validation:
+        return Validation.read(intact(self.folder, self.manifest, VALIDATION_FILE))
+
+    def plot_history(self) -> "Picture":
+        from milsed.report.plots import plot_history
+
+        return plot_history(self.history)
+
+    def keras_network(self) -> Any:
+        """The network with its trained weights, for research. This imports Keras."""
+        from milsed.networks.build import build_network
+
+        network = build_network(self.recipe, self.framing, len(self.classes))
+        network.load_weights(intact(self.folder, self.manifest, WEIGHTS_FILE))
+        return network
+
+    def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
+        inputs = self.framing.network_input(waveform, rate)
+        values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
+        edges = self._edges(inputs, len(waveform) / rate)
+        # A network knows only relative levels, so to it digital silence could be anything.
+        sounding = _sounding(waveform, np.round(edges[:-1] * rate).astype(int))
+        values = values[: len(sounding)] * sounding[:, None]
+        return Scores(values, edges, np.minimum(pooled, values.max(axis=0)), self.classes)
+
+    def embed(
+        self, audio: Audio, *, rate: int | None = None, channel: int | None = None
+    ) -> dict[str, Scores]:
+        """Each recording's embeddings, as `values` (frames, size) with their `edges`.
+
+        They are those that the model reads, if it reads any, or else its last hidden layer.
+        """
+        return self._joined(self._embed_waveform, audio, rate, channel)
+
+    def _embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
+        inputs = self.framing.network_input(waveform, rate)
+        edges = self._edges(inputs, len(waveform) / rate)
+        reads_embeddings = self.recipe.features.kind in ("embedding", "onnx")
+        if reads_embeddings and self.framing.stride == 1:
+            values = inputs["features"][0]
+        else:
+            values = self._runtime.run(["embedding"], inputs)[0][0]
+        return Scores(values[: len(edges) - 1], edges, np.zeros(0), ())
+
+    def _edges(self, inputs: dict[str, np.ndarray], seconds: float) -> np.ndarray:
+        steps = min(int(inputs["mask"].sum()), math.ceil(seconds / self.resolution - 0.01) or 1)
+        return np.append(np.arange(steps) * self.resolution, seconds)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.recipe.name}: {len(self.classes)} classes, in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        table = self.validation.table().to_html(float_format="%.2f", na_rep="")
+        picture = f'<img src="{self.plot_history().data_url()}" alt="Training curves">'
+        return f"<p>{html.escape(repr(self))}</p>{table}{picture}"
+
+
+def _windowing(framing: Framing) -> Windowing:
+    if framing.local:
+        granule = framing.local.granule * framing.extractor.hop
+        context = math.ceil(framing.local.reach / framing.local.granule) * granule
+        granules = round(max(LOCAL_WINDOW, 4 * context) / granule)
+        return Windowing(granules * granule, context, granule, is_local=True)
+    context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
+    return Windowing(framing.window, context, framing.resolution)
+
+
+def _sounding(waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each frame, whether its samples vary at all."""
+    starts = np.minimum(starts, len(waveform) - 1)
+    return np.maximum.reduceat(waveform, starts) > np.minimum.reduceat(waveform, starts)

@@ -1,0 +1,54 @@
+"""Running a stored network on ONNX Runtime."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as _state
+
+from milsed.errors import MilsedError
+from milsed.storage import digest
+
+NETWORK_FILE = "network.onnx"
+RUNTIME_ERRORS = (
+    _state.Fail,
+    _state.InvalidArgument,
+    _state.InvalidGraph,
+    _state.InvalidProtobuf,
+    _state.NotImplemented,
+    _state.RuntimeException,
+)
+
+
+class Runtime:
+    """One network. Each call uses one core; threads that share it use the others."""
+
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self._path, self._name = path.absolute(), name
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                path.read_bytes(), options, providers=["CPUExecutionProvider"]
+            )
+        except RUNTIME_ERRORS:
+            raise MilsedError(f"{name or path} is not a whole, valid ONNX model") from None
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str | None]]:
+        return Runtime, (self._path, self._name)  # a cluster's workers open the file themselves
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self._path.read_bytes())
+
+    def inputs(self) -> list[Any]:
+        return list(self._session.get_inputs())
+
+    def output_names(self) -> list[str]:
+        return [output.name for output in self._session.get_outputs()]
+
+    def run(self, outputs: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+        return list(self._session.run(outputs, inputs))

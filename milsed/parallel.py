@@ -1,0 +1,89 @@
+"""The one seam for parallel work: this machine's cores, or a Dask cluster given its address.
+
+Local work runs on threads. Decoding, transforms, ONNX Runtime and muda's programs all
+release the GIL, and threads share one copy of the model.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from milsed.errors import MilsedError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Submit = Callable[[Callable[[Any], Any], Any], Future]
+
+JOBS_AHEAD_PER_WORKER = 2
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    *,
+    scheduler: str | None = None,
+    trains: bool = False,
+) -> Iterator[Result]:
+    """Yield ``work(job)`` for each job in order, holding only a few jobs at a time.
+
+    Parameters
+    ----------
+    scheduler
+        The address of a Dask scheduler whose workers share this file system.
+    trains
+        Each job trains a model, so it gets a whole machine or worker, and its GPU.
+    """
+    if trains and scheduler is None:
+        yield from map(work, jobs)
+        return
+    with _cluster(scheduler, trains) if scheduler else _threads() as (submit, ahead):
+        pending: deque[Future] = deque()
+        for job in jobs:
+            pending.append(submit(work, job))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def _threads() -> Iterator[tuple[Submit, int]]:
+    pool = ThreadPoolExecutor(core_count())
+    try:
+        with threadpool_limits(1, "blas"):  # or each worker would start a thread on every core
+            yield pool.submit, JOBS_AHEAD_PER_WORKER * core_count()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str, trains: bool) -> Iterator[tuple[Submit, int]]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise MilsedError('a scheduler needs the cluster extra: pip install ".[cluster]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise MilsedError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        client.wait_for_workers(1)
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        has_gpus = any(worker["resources"].get("GPU") for worker in workers)
+        if trains and any(worker["nthreads"] > 1 for worker in workers):
+            raise MilsedError("training needs workers started with --nthreads 1, one run to each")
+        resources = {"GPU": 1} if trains and has_gpus else None
+
+        def submit(work: Callable[[Any], Any], job: Any) -> Future:
+            return client.submit(work, job, pure=False, resources=resources)
+
+        yield submit, 1000  # enough that workers who join later find work

@@ -1,0 +1,82 @@
+"""Recipes from presets and TOML files, with changes on top."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from milsed.errors import MilsedError
+from milsed.labels.cells import read_text
+from milsed.recipes.schema import Recipe
+from milsed.storage import PathLike
+
+PRESETS = Path(__file__).with_name("presets")
+Fields = dict[str, Any]
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def load_recipe(recipe: PathLike | Recipe, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """Load a preset by name or a TOML file, and change the fields named in `settings`.
+
+    Examples
+    --------
+    >>> load_recipe("crnn-b", {"encoder.gru_layers": 1}).encoder.gru_layers
+    1
+    """
+    fields = recipe.model_dump() if isinstance(recipe, Recipe) else _read(recipe, Path(), ())
+    for key, value in (settings or {}).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        fields = _merged(fields, _expanded(value, Path(), ()))
+    try:
+        return Recipe.model_validate(fields)
+    except ValidationError as error:
+        raise MilsedError(f"recipe {fields['name']}: {first_problem(error)}") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    reason = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return ": ".join(filter(None, [".".join(map(str, problem["loc"])), reason]))
+
+
+def _read(name: PathLike, folder: Path, within: tuple[Path, ...]) -> Fields:
+    path = PRESETS / f"{name}.toml" if name in recipe_names() else folder / name
+    if not path.is_file():
+        raise MilsedError(f"{name} is neither a file nor one of {', '.join(recipe_names())}")
+    if path.resolve() in within:
+        raise MilsedError(f"{path} is based on itself")
+    try:
+        fields = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise MilsedError(f"{path}: {error}") from None
+    within = (*within, path.resolve())
+    base = _read(str(fields.pop("base")), path.parent, within) if "base" in fields else {}
+    return _merged(base, {"name": path.stem} | _expanded(fields, path.parent, within))
+
+
+def _expanded(fields: Fields, folder: Path, within: tuple[Path, ...]) -> Fields:
+    """Resolve what the features refer to: another recipe, or a file beside this one."""
+    features = fields.get("features")
+    if not isinstance(features, dict):
+        return fields
+    if isinstance(features.get("recipe"), str):
+        features = features | {"recipe": _read(features["recipe"], folder, within)}
+    if isinstance(features.get("path"), str):
+        features = features | {"path": str(folder / Path(features["path"]).expanduser())}
+    return fields | {"features": features}
+
+
+def _merged(base: Fields, changes: Fields) -> Fields:
+    if changes.get("kind", base.get("kind")) != base.get("kind"):
+        return changes  # another kind has other fields
+    merged = base | changes
+    for key, change in changes.items():
+        if isinstance(change, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], change)
+    return merged

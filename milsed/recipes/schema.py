@@ -1,0 +1,259 @@
+"""The fields of a recipe. Times are in seconds, and levels in dB, unless a comment says not.
+
+A model folder stores every field, so changing a default here never changes a stored model.
+"""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Chance = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(gt=0, le=1)]
+Rate = Annotated[int, Field(ge=1000, le=768_000)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+PoolingName = Literal["max", "mean", "softmax", "linear-softmax", "auto", "attention"]
+TagRule = Literal["strong", "model"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class PumppMel(Section):
+    """The CRNN paper's mel spectrogram, in dB below the window's maximum."""
+
+    kind: Literal["pumpp-mel"]
+    rate: Rate = 44100
+    n_fft: PositiveInt = 2048  # samples
+    hop: PositiveInt = 1024  # samples
+    bands: PositiveInt = 128
+
+
+class _Spectral(Section):
+    rate: Rate = 16000
+    n_fft: PositiveInt = 512  # samples
+    frame: PositiveInt = 400  # samples under the Hann window
+    hop: PositiveInt = 160  # samples
+    bands: PositiveInt = 64
+    lowest: NonNegativeFloat = 0  # Hz
+    highest: PositiveFloat = 8000  # Hz
+    relative: bool = True  # dB below the window's maximum, down to -80
+    deltas: Literal[0, 1, 2] = 0  # orders of difference to append
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if not self.hop <= self.frame <= self.n_fft:
+            raise ValueError("hop <= frame <= n_fft must hold")
+        if not self.lowest < self.highest <= self.rate / 2:
+            raise ValueError("lowest < highest <= rate / 2 must hold")
+        return self
+
+
+class LogMel(_Spectral):
+    kind: Literal["log-mel"]
+
+
+class Mfcc(_Spectral):
+    kind: Literal["mfcc"]
+    frame: PositiveInt = 320
+    coefficients: PositiveInt = 23  # from the first; the zeroth is left out
+    deltas: Literal[0, 1, 2] = 2
+
+
+class TrainedEmbedding(Section):
+    """The last hidden layer of another recipe, which is trained first on the same clips."""
+
+    kind: Literal["embedding"]
+    recipe: "Recipe"
+
+
+class OnnxEmbedding(Section):
+    """A pretrained ONNX model: waveform in, one vector per frame out."""
+
+    kind: Literal["onnx"]
+    path: str
+    rate: Rate = 16000
+    output: str | None = None  # needed if the model has several
+
+
+class Crnn(Section):
+    kind: Literal["crnn"]
+    block_size: PositiveInt = 2
+    gru_layers: NonNegativeInt = 3
+    cbhg: bool = False
+    width: PositiveFloat = 1  # scales every layer
+
+    @property
+    def stride(self) -> int:
+        return 16
+
+
+class Strided(Section):
+    """The default's encoder. It is local in time, so it takes windows of any length."""
+
+    kind: Literal["strided"]
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (24, 40, 64, 96)
+    hidden: PositiveInt = 128
+    dilations: tuple[PositiveInt, ...] = (1, 2, 5, 13)
+    dropout: Fraction = 0.2
+    floor_block: PositiveInt = 10  # feature frames averaged before the noise floor is found
+    floor_blocks: PositiveInt = 27  # what lasts this long is floor
+    width: PositiveFloat | Literal["auto"] = "auto"  # follows the amount of data
+
+    @property
+    def stride(self) -> int:
+        return 4
+
+    @property
+    def granule(self) -> int:
+        """Inputs are a multiple of this many feature frames."""
+        return math.lcm(self.stride, self.floor_block)
+
+    @property
+    def reach(self) -> int:
+        """How many feature frames to either side can change a score."""
+        return self.floor_block * self.floor_blocks + self.stride * (sum(self.dilations) + 4)
+
+
+class InstanceCnn(Section):
+    """VGG-16's first groups and dense layers, on each instance alone."""
+
+    kind: Literal["instance-cnn"]
+    instance: PositiveInt = 100  # feature frames
+    groups: Annotated[int, Field(ge=1, le=5)] = 2
+    batch_norm: bool = False
+    dense: tuple[PositiveInt, ...] = (3072, 1024)
+    width: PositiveFloat = 1
+
+    @property
+    def stride(self) -> int:
+        return self.instance
+
+
+class InstanceDnn(Section):
+    """Dense layers on each instance, and then perhaps a GRU across them."""
+
+    kind: Literal["instance-dnn"]
+    instance: PositiveInt = 1  # feature frames; several become their mean and deviation
+    stacked: PositiveInt = 1  # neighbouring instances that the first layer sees
+    dense: tuple[PositiveInt, ...] = (512, 512, 256, 128)
+    gru: NonNegativeInt = 0  # units in each direction
+    dropout: Fraction = 0
+    width: PositiveFloat = 1
+
+    @property
+    def stride(self) -> int:
+        return self.instance
+
+
+class Copies(Section):
+    """muda's copies of the training clips, made once and cached."""
+
+    pitch: tuple[float, ...] = ()  # semitones
+    drc: tuple[
+        Literal["radio", "film standard", "film light", "music standard", "music light", "speech"],
+        ...,
+    ] = ()
+    clips: NonNegativeInt | None = None  # copy only this many clips
+
+
+class Remix(Section):
+    """Changes to log-mel features, drawn afresh for each bag."""
+
+    band_shift: NonNegativeFloat = 4  # bands
+    band_stretch: Fraction = 0.1
+    equaliser: NonNegativeFloat = 10
+    low_pass: Chance = 0.05
+    mix: Chance = 0.5
+    label_epochs: tuple[PositiveInt, ...] = (2, 4, 7)  # the model labels the frames after these
+    # The rest need those labels.
+    time_stretch: Fraction = 0.35
+    splice: Chance = 0.25
+    pastes: NonNegativeFloat = 4  # events pasted into a bag, on average
+    distortion: NonNegativeFloat = 1  # of pasted events
+
+
+class Training(Section):
+    seed: Seed = 0
+    split_seed: Seed = 20170612
+    validation: Fraction = 0.25
+    validation_batches: NonNegativeInt = 0  # drawn at random; 0 takes each clip once
+    batch: PositiveInt = 32  # windows
+    epochs: PositiveInt = 150
+    steps: PositiveInt | Literal["auto"] = 512  # per epoch; "auto" follows the amount of data
+    streamers: PositiveInt = 1024
+    streamer_rate: Annotated[float, Field(ge=1)] = 4
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0
+    schedule: Literal["plateau", "cosine"] = "plateau"
+    reduce_after: PositiveInt = 10  # epochs
+    stop_after: PositiveInt = 30  # epochs
+    keep: Literal["loss", "f1", "last"] = "loss"  # which epoch's weights
+    targets: Literal["clip", "frames"] = "clip"  # "frames": each inherits its clip's tags
+    balance: Literal["none", "weights", "resample"] = "none"
+    precision: Literal["auto", "float32", "mixed_float16", "mixed_bfloat16"] = "auto"
+    longest: PositiveFloat = 300  # a bag is one batch, so its length is limited by memory
+
+
+class Decision(Section):
+    threshold: Threshold = 0.5  # an event must reach this
+    edge_threshold: Threshold | None = None  # and extends while above this
+    median: NonNegativeFloat = 0
+    gap: NonNegativeFloat = 0  # events this close are one
+    interpolate: bool = False  # put edges where the line between two frames crosses
+    tags: TagRule = "strong"
+
+
+Features = PumppMel | LogMel | Mfcc | TrainedEmbedding | OnnxEmbedding
+Encoder = Crnn | Strided | InstanceCnn | InstanceDnn
+
+
+class Recipe(Section):
+    name: str
+    window: Annotated[float, Field(ge=1, le=600)] = 10  # audio that the network trains on at once
+    features: Features = Field(discriminator="kind")
+    encoder: Encoder = Field(discriminator="kind")
+    pooling: PoolingName
+    bias_penalty: NonNegativeFloat = 0  # L2 on the output layer's bias
+    copies: Copies = Copies()
+    remix: Remix | None = None
+    training: Training = Training()
+    decision: Decision = Decision()
+
+    @property
+    def first_stage(self) -> "Recipe | None":
+        """The recipe that this one takes its embeddings from, if any.
+
+        Both hold out the same clips, or the second stage would validate on seen ones.
+        """
+        if not isinstance(self.features, TrainedEmbedding):
+            return None
+        shared = self.training.model_dump(include={"seed", "split_seed", "validation"})
+        training = self.features.recipe.training.model_copy(update=shared)
+        return self.features.recipe.model_copy(update={"training": training, "window": self.window})
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        features = self.features
+        is_mel = isinstance(features, PumppMel) or (
+            isinstance(features, LogMel) and not features.deltas
+        )
+        if (self.remix or isinstance(self.encoder, Strided)) and not is_mel:
+            raise ValueError("remix and the strided encoder need mel features without deltas")
+        if self.remix and not isinstance(self.encoder, Strided):
+            raise ValueError("remix changes levels, which only the strided encoder ignores")
+        return self
+
+
+TrainedEmbedding.model_rebuild()

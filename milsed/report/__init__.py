@@ -1,0 +1,1 @@
+"""Pictures, players and the HTML report."""

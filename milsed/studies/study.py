@@ -1,0 +1,202 @@
+"""Many training runs on one corpus. Finished ones are skipped, and a failure stops no other."""
+
+import json
+import traceback
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from milsed.augment import muda_copies
+from milsed.augment.copies import muda_copies_of
+from milsed.detection.results import Detections
+from milsed.errors import MilsedError
+from milsed.features.cache import cache_folder
+from milsed.labels import Labels
+from milsed.metrics.evaluation import Evaluation, evaluate
+from milsed.models import Detector, Model, load_model
+from milsed.parallel import parallel_map
+from milsed.progress import say, some
+from milsed.recipes import Recipe, load_recipe, schema
+from milsed.storage import PathLike, digest, write_json
+from milsed.studies.corpus import Corpus
+from milsed.training.trainer import prepare_features, train
+
+RESULT_FILE = "result.json"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What to cut from a recipe. None leaves a setting as it is published.
+
+    Attributes
+    ----------
+    steps, light_steps
+        Per epoch; the second is for networks without convolutions, which cost far less.
+    width
+        Of the convolutional networks.
+    copied_clips
+        How many clips get muda's copies.
+    """
+
+    epochs: int | None = None
+    steps: int | None = None
+    light_steps: int | None = None
+    width: float | None = None
+    copied_clips: int | None = None
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        if self == Budget():
+            return recipe
+        is_light = isinstance(recipe.encoder, schema.InstanceDnn)
+        settings: dict[str, Any] = {
+            "training.validation_batches": 0,
+            "training.epochs": self.epochs,
+            "training.steps": (is_light and self.light_steps) or self.steps,
+            "encoder.width": None if is_light else self.width,
+            "copies.clips": self.copied_clips if muda_copies_of(recipe.copies) else None,
+        }
+        if isinstance(recipe.features, schema.TrainedEmbedding):
+            settings["features.recipe"] = self.apply(recipe.features.recipe).model_dump()
+        return load_recipe(recipe, {key: v for key, v in settings.items() if v is not None})
+
+    def __str__(self) -> str:
+        cuts = [f"{key} {value:g}" for key, value in asdict(self).items() if value is not None]
+        return ", ".join(cuts).replace("_", " ") or "as published"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `result` is its record: recipe, seed, versions, budget and figures."""
+
+    folder: Path
+    result: dict[str, Any]
+
+    @property
+    def model(self) -> Model:
+        return load_model(self.folder / "model")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Tags are held to the weak reference, and events to the strong one."""
+
+    detections: Detections
+    tags: Evaluation
+    events: Evaluation
+
+
+class Study:
+    """Runs are kept in ``folder/runs``, named for their recipe and data, so scripts share them.
+
+    Attributes
+    ----------
+    failures
+        For each run that failed, a line that says why.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        folder: PathLike,
+        budget: Budget | None = None,
+        *,
+        part: str = "test",
+        cache: PathLike | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if part not in corpus.parts:
+            raise MilsedError(f"{corpus.name} has no {part} set: only {', '.join(corpus.parts)}")
+        self.corpus, self.folder, self.part = corpus, Path(folder).absolute(), part
+        self.budget, self.cache, self.scheduler = budget or Budget(), cache_folder(cache), scheduler
+        self.failures: list[str] = []
+        self._data = corpus.train.identity()
+
+    def try_runs(self, recipes: Iterable[Recipe]) -> list[Run | None]:
+        """Train and score each recipe within the budget. None stands for a run that failed."""
+        wanted = [self.budget.apply(recipe) for recipe in recipes]
+        # A first stage is a run of its own, so that all who read its embeddings share it.
+        stages = [stage for recipe in wanted if (stage := recipe.first_stage)]
+        for batch in (stages, wanted):
+            left = {self._key(r): r for r in batch if self._finished(r) is None}.values()
+            muda_copies.require(copy.kind for r in left for copy in muda_copies_of(r.copies))
+            for recipe in left if self.scheduler else ():  # or each run would make them alone
+                if not recipe.first_stage:
+                    self._share_features(recipe)
+            outcomes = parallel_map(self._attempt, left, scheduler=self.scheduler, trains=True)
+            for failure in filter(None, outcomes):
+                say(f"Failed: {failure}")
+                self.failures.append(failure)
+        return [self._finished(recipe) for recipe in wanted]
+
+    def runs(self, recipes: Iterable[Recipe]) -> list[Run]:
+        """As `try_runs`, where all are needed: it raises once the others have finished."""
+        runs = self.try_runs(recipes)
+        if None in runs:
+            raise MilsedError(f"some runs failed: {some(self.failures, 3)}")
+        return [run for run in runs if run]
+
+    def score(self, detector: Detector, part: str | None = None) -> Scored:
+        clips = self.corpus.parts[part or self.part]
+        found = detector.detect(clips.sources)
+        return Scored(
+            found, evaluate(clips.tags, Labels(found.labels.tags)), evaluate(clips.events, found)
+        )
+
+    def _share_features(self, recipe: Recipe) -> None:
+        try:
+            prepare_features(self.corpus.train, recipe, cache=self.cache, scheduler=self.scheduler)
+        except MilsedError:
+            return  # the run itself meets the same error, and reports it
+
+    def _key(self, recipe: Recipe) -> str:
+        return digest(self._data, recipe.model_dump_json(exclude={"name"}))[:12]
+
+    def _folder(self, recipe: Recipe) -> Path:
+        runs, key = self.folder / "runs", self._key(recipe)
+        fresh = runs / f"{recipe.name}-seed{recipe.training.seed}-{key}"
+        return min(runs.glob(f"*-{key}"), default=fresh)
+
+    def _finished(self, recipe: Recipe) -> Run | None:
+        path = self._folder(recipe) / f"{self.part}-{RESULT_FILE}"
+        return Run(path.parent, json.loads(path.read_bytes())) if path.exists() else None
+
+    def _attempt(self, recipe: Recipe) -> str | None:
+        try:
+            self._run(recipe)
+        except Exception as error:
+            if not isinstance(error, MilsedError | OSError):
+                say(traceback.format_exc())
+            return f"{recipe.name}, seed {recipe.training.seed}: {error}"
+        return None
+
+    def _run(self, recipe: Recipe) -> None:
+        folder, stage = self._folder(recipe), recipe.first_stage
+        if not (folder / "model").exists():
+            embedder = stage and self._folder(stage) / "model"
+            train(
+                self.corpus.train,
+                None,
+                folder / "model",
+                recipe=recipe,
+                embedder=embedder,
+                cache=self.cache,
+            )
+        model = load_model(folder / "model")
+        scored, held = self.score(model), model.validation.figures()
+        result = {
+            "recipe": model.recipe.model_dump(mode="json"),
+            "seed": recipe.training.seed,
+            "budget": asdict(self.budget),
+            "data": f"{self.corpus.name}, {self.part}",
+            **model.manifest.provenance,
+            "figures": {
+                "validation_micro_f1": held["f1"],
+                "validation_macro_f1": held["macro"]["f1"],
+                "tag_f1": scored.tags["tagging.f1"],
+                "segment_f1": scored.events["segment.f1"],
+                "error_rate": scored.events["segment.error_rate"],
+                "event_f1": scored.events["event.f1"],
+            },
+        }
+        write_json(folder / f"{self.part}-{RESULT_FILE}", result)

@@ -1,0 +1,1 @@
+"""The one trainer: from a data set and a recipe to a model folder."""

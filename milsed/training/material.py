@@ -1,0 +1,77 @@
+"""The clips of one side of the split, ready to be made into batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from milsed.augment.copies import FILLERS, Copy
+from milsed.data import Dataset
+from milsed.features.cache import CachedFeatures
+from milsed.features.framing import Framing
+from milsed.recipes import Recipe
+from milsed.training.bags import Bag, Batch, batches
+from milsed.training.frame_labels import FrameLabels, activity_of
+from milsed.training.remixer import Remixer
+from milsed.training.sampling import stream
+
+
+@dataclass(frozen=True)
+class Material:
+    """Entries of the feature cache, each a clip or a copy of one.
+
+    Attributes
+    ----------
+    clips, weights : (entries,)
+        Each entry's position in the data set, and its odds of being drawn.
+    """
+
+    dataset: Dataset
+    features: CachedFeatures
+    clips: np.ndarray
+    weights: np.ndarray
+    recipe: Recipe
+    framing: Framing
+
+    @property
+    def tags(self) -> np.ndarray:
+        return self.dataset.tags[self.clips]
+
+    def given_spans(self, entry: int) -> np.ndarray | None:
+        """Rows of class, start and stop in feature frames, if the user gave this clip's times."""
+        events = self.dataset.events.get(self.dataset.names[self.clips[entry]])
+        if events is None:
+            return None
+        copy: Copy = self.features.entries[entry].copy
+        hop = self.framing.extractor.hop * (float(copy.value) if copy in FILLERS else 1)
+        frames = self.features.lengths[entry]
+        rows = [
+            (self.dataset.classes.index(label), onset // hop, min(-(-offset // hop), frames))
+            for onset, offset, label, _ in events
+        ]
+        return np.array([row for row in rows if row[1] < row[2]], int).reshape(-1, 3)
+
+    def bag(self, entry: int) -> Bag:
+        frames, tags = self.features[entry], self.dataset.tags[self.clips[entry]]
+        spans, on_frames = self.given_spans(entry), self.recipe.training.targets == "frames"
+        if spans is not None:
+            return Bag(frames, tags, activity_of(spans, len(frames), len(tags)), 1 - on_frames, 1)
+        if on_frames:
+            return Bag(frames, tags, np.broadcast_to(tags, (len(frames), len(tags))), 0, 1)
+        return Bag(frames, tags)
+
+    def each_once(self) -> Iterator[Batch]:
+        bags = map(self.bag, range(len(self.features)))
+        return batches(bags, self.framing, self.recipe.training.batch)
+
+    def epoch(self, number: int, steps: int, labels: FrameLabels | None) -> Iterator[Batch]:
+        """An epoch depends only on the seed and its number, so a resumed run is the same run."""
+        settings = self.recipe.training
+        rng = np.random.default_rng([settings.seed, number])
+        entries = stream(self.weights, settings, rng)
+        bags: Iterator[Bag] = map(self.bag, entries)
+        if self.recipe.remix:
+            remixer = Remixer(self.features, self.tags, self.recipe.remix, self.framing.frames)
+            bags = remixer.bags(entries, labels, rng)
+        return islice(batches(bags, self.framing, settings.batch), steps)

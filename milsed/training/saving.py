@@ -1,0 +1,71 @@
+"""Writing a finished run as a model folder."""
+
+import csv
+import platform
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import milsed
+from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
+from milsed.models import load
+from milsed.models.folder import (
+    HISTORY_FILE,
+    MANIFEST_FILE,
+    VALIDATION_FILE,
+    WEIGHTS_FILE,
+    Manifest,
+    write_manifest,
+)
+from milsed.networks.backend import has_gpu, keras
+from milsed.networks.runtime import NETWORK_FILE
+from milsed.networks.to_onnx import to_onnx
+from milsed.storage import PathLike, atomic_file, atomic_folder
+from milsed.training.decision_fit import fit_decision
+from milsed.training.loop import Run
+
+
+def versions() -> dict[str, str]:
+    packages = ["keras", keras.backend.backend(), "numpy", "librosa", "onnxruntime", "pescador"]
+    own = {"milsed": milsed.__version__, "python": platform.python_version()}
+    return own | {package: version(package) for package in packages}
+
+
+def save_model(run: Run, work: Path, output: PathLike, channel: int | None, facts: dict) -> None:
+    """`work` is the run's own folder, which holds any network that its features need."""
+    recipe, dataset, progress = run.recipe, run.training.dataset, run.state.progress
+    manifest = Manifest(
+        classes=dataset.classes,
+        thresholds=dict.fromkeys(dataset.classes, recipe.decision.threshold),
+        decision=recipe.decision,
+        recipe=recipe,
+        provenance={
+            "training_clips": len(dataset),
+            "validation_clips": len(run.held.dataset),
+            "steps": sum(row["steps"] for row in progress.history),
+            "kept_epoch": progress.kept_epoch,
+            "seconds": round(progress.seconds, 1),
+            "parameters": run.network.count_params(),
+            "device": "gpu" if has_gpu() else "cpu",
+            "versions": versions(),
+            **facts,
+        },
+    )
+    assert run.state.validation is not None
+    with atomic_folder(output) as folder:
+        if (work / EMBEDDER_FOLDER).exists():
+            shutil.copytree(work / EMBEDDER_FOLDER, folder / EMBEDDER_FOLDER)
+        if (work / EMBEDDER_FILE).exists():
+            shutil.copyfile(work / EMBEDDER_FILE, folder / EMBEDDER_FILE)
+        run.network.save_weights(folder / WEIGHTS_FILE)
+        (folder / NETWORK_FILE).write_bytes(to_onnx(run.network).SerializeToString())
+        run.state.validation.write(folder / VALIDATION_FILE)
+        with atomic_file(folder / HISTORY_FILE) as file:
+            table = csv.DictWriter(file, progress.history[0], lineterminator="\n")
+            table.writeheader()
+            table.writerows(progress.history)
+        write_manifest(folder, manifest)
+        if dataset.events:
+            decision = fit_decision(load(folder), dataset, channel)
+            (folder / MANIFEST_FILE).unlink()
+            write_manifest(folder, manifest.model_copy(update={"decision": decision}))

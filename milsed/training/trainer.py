@@ -1,0 +1,209 @@
+"""`train`, from its arguments to a saved model."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from milsed.augment import muda_copies
+from milsed.augment.copies import muda_copies_of
+from milsed.data import Dataset, load_dataset
+from milsed.errors import MilsedError
+from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
+from milsed.features.framing import Framing
+from milsed.models import Model, load_model
+from milsed.models.folder import MANIFEST_FILE, check_destination, unfinished_folder
+from milsed.progress import say, some
+from milsed.recipes import Recipe, load_recipe, schema
+from milsed.storage import PathLike, atomic_folder, digest, file_stamp
+from milsed.training.preparation import prepare
+
+EMBEDDER_SHARE = 0.75  # of a time limit
+FEW_CLIPS = 20
+WEAK_F1 = 0.7
+
+
+def train(
+    audio: PathLike | Dataset,
+    labels: Any = None,
+    output: PathLike = "model",
+    *,
+    recipe: PathLike | Recipe = "default",
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    minutes: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    events: Any = None,
+    events_audio: PathLike | None = None,
+    embedder: PathLike | None = None,
+    channel: int | None = None,
+    overwrite: bool = False,
+    cache: PathLike | None = None,
+    scheduler: str | None = None,
+) -> Model:
+    """Train a detector on tagged clips. If it is stopped, the same call goes on from there.
+
+    Parameters
+    ----------
+    audio, labels, columns
+        A folder and its tags, as for `milsed.load_dataset`; or a data set.
+    output
+        The model folder to make. One that holds a model needs `overwrite`.
+    recipe, settings
+        A preset's name or a TOML file, and changes to it, as for `milsed.load_recipe`.
+    minutes
+        A limit on the time that follows feature extraction.
+    events, events_audio
+        Event times for some clips, which are in `events_audio` if not in `audio`.
+    embedder
+        A trained model to take embeddings from, in place of training the first stage.
+    channel
+        The one to use, counted from 1. The default is the mean of all.
+    cache
+        Where features are kept. The default is ``$MILSED_CACHE``, or the user's cache folder.
+    scheduler
+        The address of a Dask scheduler, to compute features on.
+
+    Examples
+    --------
+    ::
+
+        model = milsed.train("clips", "tags.csv", "model")
+        model.validation.table()
+    """
+    if minutes is not None and not minutes > 0:
+        raise MilsedError(f"minutes must be above 0, not {minutes}")
+    chosen = _chosen_recipe(recipe, settings, seed, embedder)
+    muda_copies.require(copy.kind for copy in muda_copies_of(chosen.copies))
+    check_destination(output, overwrite)
+    dataset = audio if isinstance(audio, Dataset) else load_dataset(audio, labels, columns=columns)
+    if events is not None:
+        if isinstance(folder := events_audio or audio, Dataset):
+            raise MilsedError("with a data set, events need their folder: pass events_audio=")
+        dataset = dataset.with_events(folder, events)
+
+    # Only the very same run may go on from a checkpoint, so each has a folder of its own.
+    source = chosen.features.path if isinstance(chosen.features, schema.OnnxEmbedding) else embedder
+    key = digest(repr((chosen, channel)), dataset.identity(), file_stamp(source) if source else "")
+    work = unfinished_folder(output) / key
+    work.mkdir(parents=True, exist_ok=True)
+    options: dict[str, Any] = {"channel": channel, "cache": cache, "scheduler": scheduler}
+    try:
+        if isinstance(chosen.features, schema.OnnxEmbedding):
+            shutil.copyfile(_existing(chosen.features.path), work / EMBEDDER_FILE)
+        if isinstance(chosen.features, schema.TrainedEmbedding):
+            first_minutes = minutes and minutes * EMBEDDER_SHARE
+            _first_stage(dataset, chosen.features.recipe, work, embedder, first_minutes, options)
+            minutes = minutes if embedder or not minutes else minutes * (1 - EMBEDDER_SHARE)
+        _fit_and_save(dataset, chosen, work, output, minutes, overwrite, options)
+    except MilsedError:
+        _discard(work)
+        raise
+    shutil.rmtree(unfinished_folder(output))
+    model = load_model(output)
+    _summarise(model, dataset)
+    return model
+
+
+def prepare_features(dataset: Dataset, recipe: Recipe, **cache_options: Any) -> None:
+    """Fill the cache with all that training will need, for a recipe without embeddings."""
+    prepare(dataset, recipe, Framing(recipe, make_extractor(recipe)), **cache_options)
+
+
+def _chosen_recipe(
+    name: PathLike | Recipe,
+    settings: Mapping[str, Any] | None,
+    seed: int | None,
+    embedder: PathLike | None,
+) -> Recipe:
+    recipe = load_recipe(
+        name, {**(settings or {}), **({} if seed is None else {"training.seed": seed})}
+    )
+    if not isinstance(recipe.features, schema.TrainedEmbedding):
+        if embedder is not None:
+            raise MilsedError(f"recipe {recipe.name} reads no embeddings, so it takes no embedder")
+        return recipe
+    first = recipe.first_stage if embedder is None else load_model(embedder).recipe
+    assert first is not None
+    if first.window != recipe.window:
+        raise MilsedError(f"the embedder's window is {first.window:g} s, not {recipe.window:g} s")
+    return recipe.model_copy(
+        update={"features": recipe.features.model_copy(update={"recipe": first})}
+    )
+
+
+def _existing(path: str) -> str:
+    if not Path(path).is_file():
+        raise MilsedError(f"the embedding model {path} does not exist")
+    return path
+
+
+def _first_stage(
+    dataset: Dataset,
+    recipe: Recipe,
+    work: Path,
+    trained: PathLike | None,
+    minutes: float | None,
+    options: dict[str, Any],
+) -> None:
+    if (work / EMBEDDER_FOLDER).exists():
+        return
+    if trained is None:
+        say(f"First stage: {recipe.name}")
+        train(dataset, None, work / EMBEDDER_FOLDER, recipe=recipe, minutes=minutes, **options)
+        return
+    with atomic_folder(work / EMBEDDER_FOLDER) as folder:
+        shutil.copytree(trained, folder, dirs_exist_ok=True)
+
+
+def _fit_and_save(
+    dataset: Dataset,
+    recipe: Recipe,
+    work: Path,
+    output: PathLike,
+    minutes: float | None,
+    overwrite: bool,
+    options: dict[str, Any],
+) -> None:
+    prepared = prepare(dataset, recipe, Framing(recipe, make_extractor(recipe, work)), **options)
+    say(
+        f"Training {recipe.name} on {len(prepared.training.dataset):,} clips of "
+        f"{len(dataset.classes):,} classes, with {len(prepared.validation.dataset):,} held out"
+    )
+    # Keras comes last, so that a mistake in the input is reported before it takes seconds to load.
+    from milsed.training.loop import Run
+    from milsed.training.saving import save_model
+
+    run = Run(prepared, work / "checkpoint.npz", minutes)
+    is_sound, progress = run.fit(), run.state.progress
+    fault = (
+        f"the loss turned NaN in epoch {progress.epochs + 1}; try a lower training.learning_rate"
+    )
+    if not progress.epochs or (not is_sound and (Path(output) / MANIFEST_FILE).exists()):
+        raise MilsedError(f"{fault}. No model was written")
+    check_destination(output, overwrite)
+    facts = {"minutes": minutes, "unreadable": list(prepared.unreadable)}
+    save_model(run, work, output, options["channel"], facts)
+    if not is_sound:
+        raise MilsedError(f"{fault}. {output} holds the model of epoch {progress.kept_epoch}")
+
+
+def _discard(work: Path) -> None:
+    """Leave nothing behind of a run that has no progress to go on from."""
+    if not any(work.rglob("*.npz")):
+        shutil.rmtree(work)
+        if not any(work.parent.iterdir()):
+            work.parent.rmdir()
+
+
+def _summarise(model: Model, dataset: Dataset) -> None:
+    table, counts = model.validation.table(), dataset.tags.sum(axis=0)
+    if table["clips"].any():
+        say(f"Tags of the held-out clips:\n{table.to_string(float_format='%.2f', na_rep='')}")
+    is_weak = (counts < FEW_CLIPS) | ((table["f1"] < WEAK_F1) & (table["clips"] > 0))
+    if is_weak.any():
+        wanting = [
+            f"{label} ({n} clips)"
+            for label, n in zip(table.index[is_weak], counts[is_weak], strict=True)
+        ]
+        say(f"More examples would help most for: {some(wanting, 20)}")
