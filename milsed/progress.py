@@ -31,7 +31,14 @@ def progress_bar(title: str, total: int, unit: str, *, done: int = 0) -> tqdm:
         return tqdm(None, title, total, delay=0.5, **options)
     line = "{desc}: {n_fmt} of {total_fmt} {unit}s, {remaining} left"
     return _Lines(
-        None, title, total, bar_format=line, mininterval=LOG_SECONDS, miniters=1, **options
+        None,
+        title,
+        total,
+        bar_format=line,
+        delay=LOG_SECONDS,
+        mininterval=LOG_SECONDS,
+        miniters=1,
+        **options,
     )
 
 

@@ -78,6 +78,11 @@ def _identity(path: PathLike) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
+def path_for(folder: PathLike, name: str) -> Path:
+    """The file for a recording's name, in UTF-8 whatever the locale."""
+    return Path(folder, os.fsdecode(name.encode()))
+
+
 def file_stamp(path: PathLike) -> str:
     """Changes whenever the file does. The change time catches copies that keep the old mtime."""
     try:
@@ -88,5 +93,7 @@ def file_stamp(path: PathLike) -> str:
 
 
 def digest(*parts: str | bytes) -> str:
-    joined = b"\0".join(os.fsencode(part) for part in parts)
+    joined = b"\0".join(
+        p if isinstance(p, bytes) else p.encode(errors="surrogatepass") for p in parts
+    )
     return hashlib.blake2b(joined, digest_size=12).hexdigest()

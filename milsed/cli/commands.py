@@ -12,7 +12,7 @@ import milsed
 from milsed.cli.parser import PCM_FORMATS
 from milsed.errors import AudioError, MilsedError
 from milsed.progress import say
-from milsed.storage import atomic_file, refuse_to_overwrite
+from milsed.storage import atomic_file, path_for, refuse_to_overwrite
 
 SOME_UNREADABLE = 3
 
@@ -118,7 +118,7 @@ def embed(args: Namespace) -> int:
             say(f"Skipped {error}")
         unreadable += len(some_paths) - len(found)
         for name, frames in found.items():
-            with atomic_file(Path(args.output, f"{name}.npz"), "wb") as file:
+            with atomic_file(path_for(args.output, f"{name}.npz"), "wb") as file:
                 np.savez(file, embeddings=frames.values, edges=frames.edges)
     return _status(unreadable)
 

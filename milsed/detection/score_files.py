@@ -10,11 +10,11 @@ from milsed.detection.engine import Part
 from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
 from milsed.labels.cells import read_text
-from milsed.storage import PathLike, atomic_file
+from milsed.storage import PathLike, atomic_file, path_for
 
 
 def score_path(folder: PathLike, name: str) -> Path:
-    return Path(folder, f"{name}.tsv")
+    return path_for(folder, f"{name}.tsv")
 
 
 def written_to(path: Path, parts: Iterable[Part]) -> Iterator[Part]:

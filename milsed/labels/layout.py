@@ -148,7 +148,7 @@ def layout_without_header(rows: Sequence[Row], delimiter: str) -> Layout | None:
     if shape[1:] == "nntt" and first[4].startswith("/"):
         roles = {"filename": 0, "onset": 1, "offset": 2, "label": 3}
         return Layout(rows, roles, 5, is_audioset=True)
-    if shape[1:3] == "nn" and len(first) <= 4 and (is_audio or len(first) == 4):
+    if shape[1:] == "nnt" or (is_audio and len(first) in (3, 4) and "n" in shape[1:3]):
         return Layout(rows, {"filename": 0, "onset": 1, "offset": 2, "label": 3}, 4)
     if shape[:2] == "nn" and len(first) <= 3 and delimiter == "\t":
         rows = [row for row in rows if row.cells[0] != "\\"]  # a label's frequency range

@@ -72,14 +72,13 @@ def match_names(wanted: Collection[str], available: Collection[str]) -> dict[str
         free = others if is_sure(fit) else [other for other in others if other not in taken]
         if len(free) > 1:
             raise MilsedError(f"{text} could be {free[0]} or {free[1]}; give its full name")
-        if free and not is_sure(fit):
-            rival = claimed_by.setdefault(free[0], text)
-            if rival != text and fits[rival][0] == fit:
-                raise MilsedError(f"{rival} and {text} both fit {free[0]}; give full names")
-            if rival != text:
-                continue
-        if free:
+        if not free:
+            continue
+        rival = claimed_by.setdefault(free[0], text)
+        if is_sure(_fit(split_name(rival), split_name(text))):  # one name, spelled two ways
             matches[text] = free[0]
+        elif fits[rival][0] == fit:
+            raise MilsedError(f"{rival} and {text} both fit {free[0]}; give full names")
     return {name: matches[name] for name in wanted if name in matches}
 
 

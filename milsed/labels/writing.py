@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from milsed.errors import MilsedError
 from milsed.labels.cells import escape_formula
 from milsed.labels.labels import EVENT_COLUMNS, Event
-from milsed.storage import PathLike, atomic_file
+from milsed.storage import PathLike, atomic_file, path_for
 
 
 class FileResult(NamedTuple):
@@ -106,7 +106,7 @@ def event_format(path: PathLike, format: str | None) -> str:
 
 
 def sidecar_path(folder: PathLike, name: str, format: str) -> Path:
-    return Path(folder, name + SIDECAR_FORMATS[format][0])
+    return path_for(folder, name + SIDECAR_FORMATS[format][0])
 
 
 def event_outputs(path: PathLike, names: Iterable[str], format: str | None) -> list[PathLike]:

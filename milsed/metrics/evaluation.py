@@ -45,8 +45,8 @@ class Evaluation:
         return figures | self.ranking | {"files": len(self.reference.tags)}
 
     def __getitem__(self, key: str) -> Any:
-        value = self.to_dict()
-        for part in key.split(".", 2):
+        value, parts = self.to_dict(), key.split(".", 2)
+        for part in [*parts[:2], *(parts[2].rsplit(".", 1) if parts[2:] else [])]:
             value = value[part]
         return value
 

@@ -2,7 +2,8 @@
 
 from milsed.errors import MilsedError
 from milsed.networks.backend import layers, ops
-from milsed.networks.parts import Tensor, batch_norm, bidirectional_gru, scaled
+from milsed.networks.gru import BidirectionalGru
+from milsed.networks.parts import Tensor, batch_norm, scaled
 from milsed.recipes import schema
 
 BLOCK_FILTERS = (16, 32, 64, 128)
@@ -26,7 +27,7 @@ def crnn(features: Tensor, settings: schema.Crnn) -> Tensor:
     if settings.cbhg:
         x = _cbhg(x)
     for _ in range(settings.gru_layers):
-        x = bidirectional_gru(x, scaled(GRU_UNITS, settings.width))
+        x = BidirectionalGru(scaled(GRU_UNITS, settings.width))(x)
     return x
 
 

@@ -2,7 +2,8 @@
 
 from milsed.errors import MilsedError
 from milsed.networks.backend import layers, ops
-from milsed.networks.parts import Tensor, batch_norm, bidirectional_gru, scaled
+from milsed.networks.gru import BidirectionalGru
+from milsed.networks.parts import Tensor, batch_norm, scaled
 from milsed.recipes import schema
 
 VGG_GROUPS = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))  # layers, filters
@@ -40,7 +41,7 @@ def instance_dnn(features: Tensor, settings: schema.InstanceDnn) -> Tensor:
         else:
             x = layers.Dense(size, activation="relu")(x)
         x = layers.Dropout(settings.dropout)(x)
-    return bidirectional_gru(x, scaled(settings.gru, settings.width)) if settings.gru else x
+    return BidirectionalGru(scaled(settings.gru, settings.width))(x) if settings.gru else x
 
 
 def _instances(x: Tensor, frames: int) -> Tensor:

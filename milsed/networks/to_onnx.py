@@ -14,8 +14,8 @@ import onnx
 
 from milsed.errors import MilsedError
 from milsed.networks.backend import keras, layers, ops
+from milsed.networks.gru import GATE_OFFSET, GATE_SLOPE, BidirectionalGru
 from milsed.networks.onnx_graph import Graph
-from milsed.networks.parts import hard_sigmoid
 
 PLAIN_OPERATIONS = {
     "Add": "Add",
@@ -117,7 +117,7 @@ class _Converter:
                 return self._pool("MaxPool", layer, x)
             case layers.BatchNormalization():
                 return self._batch_norm(layer, x)
-            case layers.Bidirectional(forward_layer=layers.GRU(), merge_mode="concat"):
+            case BidirectionalGru():
                 return self._gru(layer, x)
         self._traced.append(layer.call(x, *rest, **named))
         return str(self.value(self._traced[-1]))
@@ -158,11 +158,9 @@ class _Converter:
         scale = gain / np.sqrt(variance + layer.epsilon)
         return add("Add", add("Mul", self.value(x), scale), shift - mean * scale)
 
-    def _gru(self, layer: Any, x: Any) -> str:
-        add, gru = self.graph.add, layer.forward_layer
-        if gru.reset_after or gru.recurrent_activation is not hard_sigmoid:
-            raise MilsedError("only the GRU of milsed.networks.parts has an ONNX form")
-        both = [[_array(w).T for w in half.weights] for half in (gru, layer.backward_layer)]
+    def _gru(self, gru: BidirectionalGru, x: Any) -> str:
+        add = self.graph.add
+        both = [[weight.T for weight in direction] for direction in gru.direction_weights()]
         kernel, recurrent, bias = (np.stack(pair) for pair in zip(*both, strict=True))
         y = add(
             "GRU",
@@ -173,8 +171,8 @@ class _Converter:
             direction="bidirectional",
             hidden_size=gru.units,
             activations=["HardSigmoid", "Tanh"] * 2,
-            activation_alpha=[0.2, 0.2],
-            activation_beta=[0.5, 0.5],
+            activation_alpha=[GATE_SLOPE] * 2,
+            activation_beta=[GATE_OFFSET] * 2,
         )
         return add("Reshape", add("Transpose", y, perm=[2, 0, 1, 3]), [0, 0, 2 * gru.units])
 

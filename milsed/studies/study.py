@@ -112,6 +112,11 @@ class Study:
         self.failures: list[str] = []
         self._data = corpus.train.identity()
 
+    def on(self, corpus: Corpus) -> "Study":
+        """The same study on other data."""
+        options: dict[str, Any] = {"cache": self.cache, "scheduler": self.scheduler}
+        return Study(corpus, self.folder, self.budget, part=self.part, **options)
+
     def try_runs(self, recipes: Iterable[Recipe]) -> list[Run | None]:
         """Train and score each recipe within the budget. None stands for a run that failed."""
         wanted = [self.budget.apply(recipe) for recipe in recipes]
@@ -184,12 +189,22 @@ class Study:
             )
         model = load_model(folder / "model")
         scored, held = self.score(model), model.validation.figures()
+        clips = self.corpus.parts[self.part]
+        scores = model.scores(clips.sources)
+        present = clips.tags.named_as(scores)
+        ranked = evaluate(present, present, scores=scores)
+        empty = [name for name, tags in scored.events.reference.tags.items() if not tags]
         result = {
             "recipe": model.recipe.model_dump(mode="json"),
             "seed": recipe.training.seed,
             "budget": asdict(self.budget),
             "data": f"{self.corpus.name}, {self.part}",
             **model.manifest.provenance,
+            "average_precision": ranked["average_precision"],
+            "false_on_empty": [
+                sum(bool(scored.events.estimate.tags[n]) for n in empty),
+                len(empty),
+            ],
             "figures": {
                 "validation_micro_f1": held["f1"],
                 "validation_macro_f1": held["macro"]["f1"],

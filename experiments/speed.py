@@ -1,0 +1,192 @@
+"""Time and peak memory of whole `milsed` processes, beside the plain stack's in the same run.
+
+Run it on an idle Linux machine. It makes its inputs from the scenes, in the output folder.
+"""
+
+import subprocess
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from threadpoolctl import threadpool_limits
+
+import milsed
+from milsed.audio import read_audio, resample
+from milsed.cli.parser import Parser
+from milsed.models import load_model
+from milsed.networks.runtime import NETWORK_FILE, Runtime
+from milsed.studies import run_script
+
+MILSED = ["-m", "milsed"]
+# A process that is forked from a large one starts with that one's peak memory.
+LAUNCHER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+IN_PYTHON = "import milsed, sys; milsed.load(sys.argv[1]).detect(sys.argv[2]).events"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    printed: list[str]
+
+
+def timed(*arguments: object) -> Timing:
+    began = time.perf_counter()
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    *printed, kilobytes = subprocess.check_output(command, text=True).split()
+    return Timing(time.perf_counter() - began, int(kilobytes) / 1000, printed)
+
+
+def made(folder: Path, name: str, count: int, write: Callable[[Path, int], object]) -> Path:
+    (folder / name).mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        if not (path := folder / name / f"{number:05d}.{name.split('-')[0]}").exists():
+            write(path, number)
+    return folder / name
+
+
+def detection(args: Namespace) -> None:
+    clips, out = sorted((args.scenes / "train").absolute().iterdir()), args.output
+
+    def joined(count: int) -> Callable[[Path, int], None]:
+        def write(path: Path, _: int) -> None:
+            with soundfile.SoundFile(path, "w", 44100, 1, format="RF64") as file:
+                for number in range(count):
+                    file.write(soundfile.read(clips[number % len(clips)], dtype="int16")[0])
+
+        return write
+
+    def converted(rate: int, channels: int, seconds: int) -> Callable[[Path, int], None]:
+        def write(path: Path, number: int) -> None:
+            audio = resample(*read_audio(clips[number % len(clips)]), rate)[: seconds * rate]
+            soundfile.write(path, np.tile(audio[:, None], channels), rate)
+
+        return write
+
+    def copies(name: str, distinct: int, count: int, write: Callable[[Path, int], object]) -> Path:
+        real = sorted(made(out, f"{name}-source", distinct, write).absolute().iterdir())
+        return made(
+            out, f"{name}-{count}", count, lambda path, n: path.symlink_to(real[n % distinct])
+        )
+
+    few = made(out, "wav-32", 32, lambda path, n: path.symlink_to(clips[n]))
+    inputs = {
+        "one": ("one 10 s WAV file", 10, lambda: clips[0]),
+        "scenes": (f"{len(clips):,} scenes", 10 * len(clips), lambda: clips[0].parent),
+        "hour": ("one file of 1 h", 3600, lambda: made(out, "wav-hour", 1, joined(360))),
+        "day": ("one file of 15 h", 54000, lambda: made(out, "wav-day", 1, joined(5400))),
+        "flac": (
+            "1,000 FLAC files",
+            10000,
+            lambda: copies("flac", 50, 1000, converted(44100, 1, 10)),
+        ),
+        "mp3": ("1,000 MP3 files", 10000, lambda: copies("mp3", 50, 1000, converted(44100, 1, 10))),
+        "stereo": (
+            "1,000 48 kHz stereo files",
+            10000,
+            lambda: copies("wav-stereo", 50, 1000, converted(48000, 2, 10)),
+        ),
+        "100": (
+            "100 files of 1 s",
+            100,
+            lambda: copies("wav-short", 50, 100, converted(44100, 1, 1)),
+        ),
+        "50000": (
+            "50,000 files of 1 s",
+            50000,
+            lambda: copies("wav-short", 50, 50000, converted(44100, 1, 1)),
+        ),
+    }
+    plain_few, plain = (timed(args.plain, "detect", folder) for folder in (few, clips[0].parent))
+    plain_rate = 10 * len(clips) / plain.seconds
+    print(f"Plain stack: {plain_few.seconds:.1f} s for 32 files, and {plain.seconds:.1f} s for all")
+    print(f"That is {plain_rate:.0f} times real time, in {plain.megabytes:.0f} MB\n")
+    print(
+        "| Model | Input | Seconds | Times real time | Times plain | Peak MB |\n" + "|---" * 6 + "|"
+    )
+    for number, model in enumerate(args.models):
+        chosen = [
+            inputs[key] for key in args.inputs if not number or key in ("one", "scenes", "hour")
+        ]
+        jobs = [
+            (name, seconds, [*MILSED, "detect", model, make(), "-o", out / "events.tsv"])
+            for name, seconds, make in chosen
+        ]
+        if not number:
+            jobs.append(
+                (
+                    "the scenes, in Python",
+                    10 * len(clips),
+                    ["-c", IN_PYTHON, model, clips[0].parent],
+                )
+            )
+        for name, seconds, command in jobs:
+            took = timed(*command)
+            rate, recipe = seconds / took.seconds, load_model(model).recipe.name
+            speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
+            print(f"| {recipe} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
+    for model in args.models:
+        stages(load_model(model), clips[:50])
+
+
+def stages(model: milsed.Model, clips: list[Path]) -> None:
+    """Milliseconds of one core for a clip, stage by stage."""
+
+    def each(name: str, work: Callable, items: list) -> list:
+        work(items[0])
+        began = time.perf_counter()
+        results = [work(item) for item in items]
+        print(f"{name} {1000 * (time.perf_counter() - began) / len(items):.2f}", end="; ")
+        return results
+
+    framing, runtime = model.framing, Runtime(model.folder / NETWORK_FILE)
+    rate = framing.extractor.rate
+    print(f"\n{model.recipe.name}, ms of one core a clip: ", end="")
+    with threadpool_limits(1):
+        audio = each("reading", read_audio, clips)
+        audio = each("resampling", lambda clip: resample(clip[0], clip[1], rate), audio)
+        inputs = each("features", lambda waveform: framing.network_input(waveform, rate), audio)
+        each("network", lambda batch: runtime.run(["scores", "tags"], batch), inputs)
+        scores = [model.score_waveform(waveform, rate) for waveform in audio]
+        each("events", lambda one: model.decoder().push(one, is_last=True), scores)
+    print()
+
+
+def training(args: Namespace) -> None:
+    plain = float(timed(args.plain, "train", args.scenes / "train").printed[0])
+    data = args.scenes / "train", "--labels", args.scenes / "train_tags.csv", "--overwrite"
+    cuts = ["copies.clips=0", "training.epochs=1", "training.steps=20", "training.validation=0"]
+    options = ["--recipe", "crnn-b", *(f"--set={cut}" for cut in cuts)]
+    took = timed(*MILSED, "train", *data, *options, "-o", args.output / "crnn-b")
+    rate = load_model(args.output / "crnn-b").history["windows_per_second"].item()
+    print(f"Plain stack: {plain} clips/s, so a plain epoch is {512 * 32 / plain:.0f} s")
+    print(f"crnn-b: {rate} clips/s, {rate / plain:.2f} times that; {took.megabytes:.0f} MB")
+
+
+def main() -> None:
+    parser = Parser(description=__doc__)
+    parser.add_argument("job", choices=["detect", "train"])
+    parser.add_argument("scenes", type=Path)
+    parser.add_argument("--models", nargs="+", default=["model"], help="the first gets every input")
+    parser.add_argument(
+        "--inputs",
+        nargs="+",
+        default=["one", "scenes", "hour", "day", "flac", "mp3", "stereo", "100", "50000"],
+    )
+    parser.add_argument(
+        "--plain", default=Path(__file__).with_name("plain_stack.py"), help="the yardstick"
+    )
+    parser.add_argument("-o", "--output", type=Path, default="runs/speed", metavar="DIR")
+    args = parser.parse_args()
+    (detection if args.job == "detect" else training)(args)
+
+
+if __name__ == "__main__":
+    run_script(main)

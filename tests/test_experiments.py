@@ -1,0 +1,152 @@
+import json
+import runpy
+import sys
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from helpers import ROOT
+
+import milsed
+from milsed.studies import open_corpus
+
+BUDGET = ["--epochs", 1, "--steps", 2, "--width", 0.0625, "--copied-clips", 0]
+AUDIO_FOLDERS = {
+    "training": "unbalanced_train_segments_training_set_audio_formatted_and_segmented_downloads",
+    "testing": "unbalanced_train_segments_testing_set_audio_formatted_and_segmented_downloads",
+    "evaluation": "evaluation_set_formatted_audio_segments",
+}
+
+
+@pytest.fixture
+def script(monkeypatch):
+    def call(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        try:
+            runpy.run_path(str(ROOT / "experiments" / name), run_name="__main__")
+        except SystemExit as ended:
+            assert not ended.code
+
+    return call
+
+
+def lay_out_dcase(folder, labels, tones, per_class=None):
+    """The download as it unpacks: real label rows, and tones under the real names."""
+    clips = sorted(tones.glob("train/*"))
+    (folder / "groundtruth_release").mkdir(parents=True)
+    for part, audio in AUDIO_FOLDERS.items():
+        seen, names = Counter(), set()
+        for row in (labels / f"groundtruth_weak_label_{part}_set.csv").read_text().splitlines():
+            name, _, _, label = row.split("\t")
+            seen[label] += 1
+            names |= {name} if per_class is None or seen[label] <= per_class else set()
+        for path in labels.glob(f"groundtruth_*_{part}_set.csv"):
+            rows = [
+                r for r in path.read_bytes().splitlines(True) if r.split(b"\t")[0].decode() in names
+            ]
+            (folder / "groundtruth_release" / path.name).write_bytes(b"".join(rows))
+        (folder / audio).mkdir()
+        for number, name in enumerate(sorted(names)):
+            (folder / audio / f"Y{name}").symlink_to(clips[number % len(clips)])
+    return folder
+
+
+def test_the_whole_dcase_download_opens(reference_data, tones, tmp_path):
+    corpus = open_corpus(lay_out_dcase(tmp_path, reference_data / "dcase2017", tones))
+    assert (corpus.train.tags.shape, corpus.train.tags.sum()) == ((51172, 17), 56131)
+    assert {name: len(part.sources) for name, part in corpus.parts.items()} == {
+        "test": 488,
+        "evaluation": 1103,
+    }
+    assert all(path.endswith(f"/Y{name}") for name, path in corpus.parts["test"].sources.items())
+
+
+def test_table_3_the_search_and_the_sweep_on_dcase(script, reference_data, tones, tmp_path):
+    data, out = lay_out_dcase(tmp_path / "dcase", reference_data / "dcase2017", tones, 2), tmp_path
+    script("table3.py", data, "-o", out, *BUDGET)
+    table = pd.read_csv(out / "crnn-table3.csv")
+    assert table["(W) F1"][1::2].tolist() == [0.459, 0.440, 0.455, 0.380]
+    assert table["(S) F1"][4] == table["(S) F1"][6]  # Systems 3 and 4 differ only in their tags
+    assert (table["(W) F1 low"] <= table["(W) F1"])[::2].all()
+    assert r"95\%" in (out / "crnn-table3.tex").read_text()
+    for subtask, strength, key, column in (
+        ("A", "weak", "tagging.f1", "(W) F1"),
+        ("B", "strong", "segment.f1", "(S) F1"),
+    ):
+        truth = data / f"groundtruth_release/groundtruth_{strength}_label_testing_set.csv"
+        submitted = milsed.evaluate(truth, out / f"submission/test/system1_{subtask}.txt")
+        assert submitted[key] == pytest.approx(table[column][0], abs=1e-4)
+    assert (out / "submission/evaluation/system4_B.txt").exists()
+    record = json.loads((out / "crnn-table3.json").read_text())["runs"][0]
+    assert (record["seed"], record["budget"]["steps"]) == (20170612, 2)
+    assert (record["recipe"]["name"], "keras" in record["versions"]) == ("crnn-a", True)
+
+    finished = {path: path.stat().st_mtime_ns for path in out.glob("runs/*/*.json")}
+    script(
+        "sweep.py",
+        data,
+        "-o",
+        out,
+        *BUDGET,
+        "--block-size",
+        2,
+        "--gru-layers",
+        3,
+        "--pooling",
+        "mean",
+        "softmax",
+        "--augmentation",
+        "pitch",
+    )
+    assert {path: path.stat().st_mtime_ns for path in out.glob("runs/*/*.json")} == finished
+    assert pd.read_csv(out / "sweep.csv")["tag_f1"].tolist() == table["(W) F1"][[2, 0]].tolist()
+
+    script("ensemble_search.py", data, "-o", out, *BUDGET)
+    subsets = pd.read_csv(out / "ensemble-search.csv")
+    assert subsets.groupby("tags")["members"].nunique().tolist() == [120, 120]
+    best, clips = milsed.load(out / "best-ensemble"), open_corpus(data).train
+    held = best.members[0].validation.names.tolist()
+    found = best.detect({name: clips.sources[name] for name in held})
+    really = milsed.evaluate(clips.labels.named_as(held), found)["tagging.f1"]
+    assert (
+        subsets["validation_f1"][0]
+        == subsets["validation_f1"].max()
+        == pytest.approx(really, abs=1e-4)
+    )
+
+
+def test_table_2_on_the_scenes_layout(script, tones, tmp_path):
+    script("table2.py", tones, "-o", tmp_path, *BUDGET, "--light-steps", 20)
+    table = pd.read_csv(tmp_path / "embeddings-table2.csv", index_col="System")
+    assert table["Published F1"].dropna().tolist() == [0.131, 0.224, 0.287, 0.353]
+    fused = milsed.load(tmp_path / "fusion").detect(tones / "test")
+    assert table["F1"]["Ensemble"] == pytest.approx(
+        milsed.evaluate(tones / "test_tags.csv", fused)["tagging.f1"], abs=1e-4
+    )
+    assert len(list(tmp_path.glob("runs/embedding-cnn-*"))) == 1
+    assert (tmp_path / "embeddings-confusions.png").exists()
+
+
+def test_scenes_have_sound_where_their_events_say(script, tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "esc/001 - Dog bark").mkdir(parents=True)
+    for fold in "12345":
+        soundfile.write(
+            tmp_path / f"esc/001 - Dog bark/{fold}-1-A.ogg", 0.5 * np.sin(np.arange(50_000)), 44100
+        )
+    for name in ["birds", "boat", "city", "coffee-shop", "summer-night", "wind"]:
+        soundfile.write(tmp_path / f"{name}.ogg", rng.uniform(-0.1, 0.1, 50_000), 44100)
+    script(
+        "make_scenes.py", tmp_path / "esc", tmp_path, tmp_path / "scenes", "--train", 3, "--test", 6
+    )
+    corpus = open_corpus(tmp_path / "scenes")
+    assert corpus.train.classes == ["dog_bark"]
+    for name, events in corpus.parts["test"].events.events.items():
+        audio = soundfile.read(corpus.parts["test"].sources[name])[0]
+        at_pitch = np.abs(
+            (audio * np.exp(1j * np.arange(len(audio)))).reshape(100, -1).mean(axis=1)
+        )
+        for onset, offset, _, _ in events:
+            assert np.median(at_pitch[int(10 * onset) : int(10 * offset)]) > 5 * at_pitch.min()

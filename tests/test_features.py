@@ -1,0 +1,144 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import librosa
+import numpy as np
+import pumpp
+import pytest
+import soundfile
+
+from milsed import MilsedError, load_recipe
+from milsed.augment.copies import Copy, make_copies
+from milsed.features import make_extractor
+from milsed.features.cache import CachedFeatures, Entry
+from milsed.features.framing import Framing
+
+
+def noisy_chirp(seconds, rate):
+    chirp = librosa.chirp(fmin=100, fmax=6000, sr=rate, duration=seconds)
+    audio = 0.3 * chirp + 0.01 * np.random.default_rng(0).standard_normal(len(chirp))
+    return (audio - audio.mean()).astype(np.float32)
+
+
+def librosa_levels(audio, frame):
+    padded = np.pad(audio, (512 - 160) // 2, "reflect")
+    options = {"n_fft": 512, "win_length": frame, "hop_length": 160, "center": False}
+    mel = librosa.feature.melspectrogram(y=padded, sr=16000, n_mels=64, htk=True, **options)
+    return librosa.power_to_db(mel, ref=np.max)
+
+
+def with_deltas(values, orders):
+    deltas = [librosa.feature.delta(values, width=7, order=n, mode="nearest") for n in orders]
+    return np.vstack([values, *deltas]).T
+
+
+def test_the_crnn_features_are_pumpps():
+    audio = noisy_chirp(10, 44100)
+    mel = pumpp.feature.Mel(
+        "mel", sr=44100, hop_length=1024, n_fft=2048, n_mels=128, log=True, conv="tf"
+    )
+    frames = make_extractor(load_recipe("crnn-b"))(audio, 44100)
+    assert frames.shape == (430, 128)
+    np.testing.assert_allclose(frames, mel.transform(audio, 44100)["mel/mag"][0, ..., 0], atol=0.01)
+
+
+def test_log_mel_and_its_delta_are_librosas():
+    audio = noisy_chirp(2, 16000)
+    frames = make_extractor(load_recipe("mil-cnn"))(audio, 16000)
+    assert frames.shape == (200, 128)
+    np.testing.assert_allclose(frames, with_deltas(librosa_levels(audio, 400), [1]), atol=0.01)
+
+
+def test_mfccs_and_both_differences_are_librosas():
+    audio = noisy_chirp(2, 16000)
+    mfccs = librosa.feature.mfcc(S=librosa_levels(audio, 320), n_mfcc=24)[1:]
+    frames = make_extractor(load_recipe("mil-dnn-mfcc"))(audio, 16000)
+    assert frames.shape == (200, 69)
+    np.testing.assert_allclose(frames, with_deltas(mfccs, [1, 2]), atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["crnn-b", "mil-cnn", "dcase-baseline"])
+@pytest.mark.parametrize(("samples", "offset"), [(1, 0), (30000, 0), (30000, 0.1)])
+def test_silence_is_the_quietest_value(name, samples, offset):
+    frames = make_extractor(load_recipe(name))(np.full(samples, offset, np.float32), 22050)
+    np.testing.assert_allclose(frames[:, :40], -80, atol=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "hertz"), [("speed", 1200), ("tempo", 1000)])
+def test_retimed_copies(kind, hertz):
+    tone = librosa.tone(1000, sr=16000, duration=1.2).astype(np.float32)
+    ((_, copy),) = make_copies(tone, 16000, [Copy(kind, 1.2)])
+    assert len(copy) == 16000
+    assert np.abs(np.fft.rfft(copy)).argmax() == pytest.approx(hertz, abs=3)
+
+
+@pytest.fixture
+def clips(tones, tmp_path):
+    return sorted(shutil.copytree(tones / "test", tmp_path / "clips").iterdir())
+
+
+def cached(paths, cache, settings=None):
+    recipe = load_recipe("default", settings)
+    framing = Framing(recipe, make_extractor(recipe))
+    return CachedFeatures([Entry(str(path)) for path in paths], framing, longest=60, cache=cache)
+
+
+def test_a_warm_cache_is_mapped_and_not_rewritten(clips, tmp_path):
+    first = cached(clips, tmp_path / "cache")
+    files = set((tmp_path / "cache").rglob("*"))
+    second = cached(clips, tmp_path / "cache")
+    assert set((tmp_path / "cache").rglob("*")) == files
+    assert len(files) < len(clips)
+    assert not second[3].flags.owndata
+    direct = make_extractor(load_recipe("default"))(*soundfile.read(clips[3], dtype="float32"))
+    np.testing.assert_array_equal(first[3], second[3])
+    np.testing.assert_allclose(second[3], direct, atol=0.07)
+
+
+def test_a_changed_file_or_setting_is_recomputed(clips, tmp_path):
+    before, times = cached(clips, tmp_path), clips[0].stat()
+    clips[0].write_bytes(clips[1].read_bytes())
+    os.utime(clips[0], ns=(times.st_atime_ns, times.st_mtime_ns))  # the same size and time
+    np.testing.assert_array_equal(cached(clips, tmp_path)[0], before[1])
+    assert not np.array_equal(cached(clips, tmp_path, {"features.lowest": 300})[1], before[1])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*.f16", lambda path: path.write_bytes(bytes(path.stat().st_size))),
+        ("*.f16", lambda path: os.truncate(path, 1000)),
+        ("*.f16", os.remove),
+        ("*.json", lambda path: os.truncate(path, 10)),
+    ],
+)
+def test_damage_is_rebuilt(clips, tmp_path, pattern, damage):
+    expected = np.array(cached(clips, tmp_path)[5])
+    for path in list(tmp_path.rglob(pattern)):
+        damage(path)
+    np.testing.assert_array_equal(cached(clips, tmp_path)[5], expected)
+
+
+def test_two_runs_share_a_cache(clips, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: cached(clips, tmp_path), range(2))
+    for index in range(len(clips)):
+        np.testing.assert_array_equal(first[index], second[index])
+
+
+def test_a_bad_clip_is_named_and_takes_no_ones_place(clips, tmp_path):
+    expected = cached(clips, tmp_path)[1]
+    clips[0].write_text("not audio")
+    features = cached(clips, tmp_path)
+    assert list(features.failures) == [str(clips[0])]
+    assert features.entries[0].path == str(clips[1])
+    np.testing.assert_array_equal(features[0], expected)
+
+
+def test_too_little_disk_is_refused_before_any_work(clips, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=100_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(MilsedError, match=r"take about .* GB"):
+        cached(clips, tmp_path)
+    assert not list(tmp_path.rglob("*.f16"))

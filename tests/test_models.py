@@ -1,0 +1,92 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import milsed
+from milsed import MilsedError
+
+
+@pytest.fixture
+def clip(tones):
+    return tones / "test/test001.wav"
+
+
+def scores_of(detector, clip):
+    return detector.scores(clip)[clip.name]
+
+
+def test_a_model_folder_holds_no_pickle(tone_model):
+    folder = tone_model("mil-dnn").folder
+    assert {path.suffix for path in folder.rglob("*.*")} == {
+        ".json",
+        ".onnx",
+        ".h5",
+        ".csv",
+        ".npz",
+    }
+    for path in folder.rglob("*.npz"):
+        with np.load(path, allow_pickle=False) as arrays:
+            assert all(array.dtype != object for array in arrays.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        (
+            "network.onnx",
+            lambda data: data[:-99] + b"\0\0\0\0" + data[-95:],
+            r"damaged: network\.onnx",
+        ),
+        ("embedder/network.onnx", lambda data: b"", r"damaged: network\.onnx"),
+        ("model.json", lambda data: data[:50], "is damaged"),
+        ("model.json", lambda data: data.replace(b'"hum":', b'"owl":'), "one threshold for each"),
+        ("model.json", lambda data: json.dumps({"format": 99}).encode(), "format 99.*upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_folder_says_so(tone_model, tmp_path, name, change, message):
+    folder = shutil.copytree(tone_model("mil-dnn").folder, tmp_path / "model")
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+    with pytest.raises(MilsedError, match=message):
+        milsed.load(folder)
+
+
+def test_the_geometric_mean_under_both_tag_rules(tone_model, clip, tmp_path):
+    members = [tone_model("crnn-a"), tone_model("crnn-c")]
+    first, second = (scores_of(member, clip) for member in members)
+    frames, pooled = np.sqrt(first.values * second.values), np.sqrt(first.pooled * second.pooled)
+    between = float(frames[:, 0].max() + pooled[0]) / 2
+    for rule, is_tagged in {"strong": True, "model": False}.items():
+        milsed.ensemble(members, tmp_path / rule, tags=rule)
+        ensemble = milsed.load(shutil.move(tmp_path / rule, tmp_path / f"moved-{rule}"))
+        np.testing.assert_allclose(scores_of(ensemble, clip).values, frames, rtol=1e-4)
+        np.testing.assert_allclose(scores_of(ensemble, clip).pooled, pooled, rtol=1e-4)
+        assert ensemble.deciding(thresholds=between).detect(clip).tags["hum"].item() == is_tagged
+
+
+def test_a_vote_across_features_and_frame_rates(tone_model, tones, clip, tmp_path, cli):
+    members = [tone_model(name) for name in ("mil-dnn", "crnn-a", "dcase-baseline")]
+    assert (
+        cli("ensemble", *(m.folder for m in members), "--rule", "vote", "-o", tmp_path / "v")[0]
+        == 0
+    )
+    fused = milsed.load(tmp_path / "v")
+    accuracy = np.array([(m.validation.tags == m.validation.truth).mean(0) for m in members])
+    votes = []
+    for member in members:
+        scores = scores_of(member, clip)
+        frames = np.minimum(
+            (np.arange(100) + 0.5) * 0.02 // member.resolution, len(scores.values) - 1
+        )
+        votes.append(scores.values[frames.astype(int)] >= 0.5)
+    expected = (accuracy[:, None] * votes).sum(0) / accuracy.sum(0)
+    np.testing.assert_allclose(scores_of(fused, clip).values, expected, atol=1e-6)
+    assert (
+        milsed.evaluate(tones / "test_tags.csv", fused.detect(tones / "test"))["tagging.f1"] > 0.8
+    )
+
+
+def test_members_must_share_their_classes(tone_model, model, tmp_path):
+    with pytest.raises(MilsedError, match="differ in horn"):
+        milsed.ensemble([model, tone_model("mil-cnn")], tmp_path / "both")

@@ -1,0 +1,159 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from helpers import run, small_recipe
+
+import milsed
+from milsed import MilsedError, load_recipe
+from milsed.audio import read_audio, resample
+from milsed.networks.onnx_graph import Graph
+from milsed.recipes import recipe_names
+
+PAPERS = [name for name in recipe_names() if name not in ("default", "embedding-cnn")]
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_each_learns_and_reloads_to_the_scores_of_training(tone_model, tones, name):
+    model = tone_model(name)
+    assert (
+        milsed.evaluate(tones / "test_tags.csv", model.detect(tones / "test"))["tagging.f1"] > 0.75
+    )
+    held = model.validation
+    if not model.decision.median:
+        scores = model.scores([tones / "train" / clip for clip in held.names]).values()
+        # Training reads its features as float16.
+        np.testing.assert_allclose([each.values.max(0) for each in scores], held.scores, atol=0.01)
+
+
+@pytest.mark.parametrize("name", [*PAPERS, "default"])
+def test_keras_onnx_and_the_export_agree(tone_model, tones, tmp_path, request, name):
+    model = request.getfixturevalue("model") if name == "default" else tone_model(name)
+    framing = model.framing
+    rate = framing.extractor.rate
+    audio = resample(*read_audio(tones / "test/test003.wav"), rate)[: int(1.7 * rate)]
+    (scores,) = model.scores(audio, rate=rate).values()
+    in_keras = model.keras_network()(framing.network_input(audio, rate))
+    np.testing.assert_allclose(
+        scores.values, in_keras["scores"][0][: len(scores.values)], atol=1e-4
+    )
+    milsed.export(model, tmp_path / "one.onnx")
+    (exported,) = onnxruntime.InferenceSession(tmp_path / "one.onnx").run(None, {"waveform": audio})
+    np.testing.assert_allclose(exported, scores.values, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["crnn-a", "mil-cnn", "mil-dnn", "mil-rnn-mfcc", "dcase-baseline"])
+def test_none_minds_level_offset_or_silence(tone_model, tones, name):
+    model, (audio, rate) = tone_model(name), read_audio(tones / "test/test003.wav")
+    plain, changed = (
+        model.scores(a, rate=rate)["audio"].values for a in (audio, audio / 31.6 + 0.01)
+    )
+    np.testing.assert_allclose(plain, changed, atol=1e-3)
+    silent = model.deciding(thresholds=1e-6, tags="model").detect(np.zeros(5 * rate), rate=rate)
+    assert (len(silent.events), silent.tags.to_numpy().sum()) == (0, 0)
+
+
+def test_embeddings_can_be_exported(tone_model, tones, tmp_path, cli):
+    model = tone_model("mil-dnn")
+    assert cli("embed", model.folder, tones / "test", "-o", tmp_path)[0] == 0
+    first_stage = milsed.load(model.folder / "embedder")
+    inputs = first_stage.framing.network_input(*read_audio(tones / "test/test003.wav"))
+    with np.load(tmp_path / "test003.wav.npz") as stored:
+        assert stored["edges"].tolist() == [0, 1, 2]
+        np.testing.assert_allclose(
+            stored["embeddings"], first_stage.keras_network()(inputs)["embedding"][0], atol=1e-4
+        )
+
+
+def onnx_file(path, finish=lambda graph, frames: frames, shape=("samples",)):
+    """A stand-in for a pretrained model: coarse log spectra, two a second."""
+    graph = Graph()
+    spectra = graph.add(
+        "STFT", graph.add("Reshape", "audio", [1, -1, 1]), np.int64(8000), np.hanning(64)
+    )
+    frames = graph.add(
+        "Log", graph.add("Add", graph.add("ReduceSumSquare", spectra, [3], keepdims=0), 1.0)
+    )
+    graph.name(finish(graph, frames), "vectors")
+    onnx.save(graph.model({"audio": shape}, {"vectors": None}), path)
+    return small_recipe("mil-dnn", {"features": {"kind": "onnx", "path": str(path)}})
+
+
+def test_a_users_onnx_model_gives_the_embeddings(tones, tmp_path):
+    recipe = onnx_file(tmp_path / "pretrained.onnx")
+    milsed.train(tones / "train", tones / "train_tags.csv", tmp_path / "model", recipe=recipe)
+    (tmp_path / "pretrained.onnx").unlink()
+    model = milsed.load(tmp_path / "model")
+    assert model.resolution == 0.5
+    assert (
+        milsed.evaluate(tones / "test_events.tsv", model.detect(tones / "test"))["segment.f1"] > 0.8
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"shape": (1, 96, 64)}, r"takes tensor\(float\) \[1, 96, 64\]"),
+        ({"shape": (1, 100)}, "fails on 32,000 samples"),
+        (
+            {"finish": lambda g, x: g.add("ReduceMean", x, [1], keepdims=0)},
+            "gives 1 frames for any",
+        ),
+        ({"finish": lambda g, x: g.add("Unsqueeze", x, [3])}, r"gives the shape \(1, 4, 33, 1\)"),
+    ],
+)
+def test_an_onnx_model_of_the_wrong_shape_is_told_the_right_one(tones, tmp_path, options, fault):
+    recipe = onnx_file(tmp_path / "wrong.onnx", **options)
+    with pytest.raises(MilsedError, match=rf"wrong\.onnx {fault}.*\(frames, values\)"):
+        milsed.train(tones / "train", tones / "train_tags.csv", tmp_path / "model", recipe=recipe)
+
+
+def test_a_file_builds_on_a_preset(text_file):
+    recipe = load_recipe(text_file('base = "crnn-d"\n[encoder]\ncbhg = true\n', "mine.toml"))
+    assert (recipe.name, recipe.encoder.cbhg, recipe.encoder.block_size) == ("mine", True, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('base = "default"\ntraining = { epoch = 3 }', r"training\.epoch: no such setting"),
+        ('base = "default"\ntraining = { batch = 0 }', r"training\.batch: .* greater than 0"),
+        ('base = "default"\npooling = "median"', "pooling: .*'linear-softmax'"),
+        ('base = "default"\nfeatures = { kind = "mfcc" }', "need mel features"),
+        ('base = "mine.toml"', "based on itself"),
+        ('base = "crnn-z"', "neither a file nor one of crnn-a"),
+        ("base = default", "line 1"),
+    ],
+)
+def test_a_bad_recipe_says_why(text_file, text, message):
+    with pytest.raises(MilsedError, match=message):
+        load_recipe(text_file(text, "mine.toml"))
+
+
+def test_the_export_needs_only_onnxruntime_and_numpy(model, demo, tmp_path):
+
+    for package in (np, onnxruntime):
+        for folder in Path(package.__file__).parents[1].glob(f"{package.__name__}*"):
+            (tmp_path / folder.name).symlink_to(folder)
+    milsed.export(model, tmp_path / "one.onnx")
+    audio = np.concatenate(
+        [np.zeros(32000, np.float32), *(read_audio(p)[0] for p in sorted(demo.glob("test/*"))[:3])]
+    )
+    np.save(tmp_path / "audio.npy", audio)
+    script = (
+        "import json, sys; sys.path.append('.'); import numpy, onnxruntime;"
+        "s = onnxruntime.InferenceSession('one.onnx');"
+        "numpy.save('scores', s.run(None, {'waveform': numpy.load('audio.npy')})[0]);"
+        "facts = s.get_modelmeta().custom_metadata_map;"
+        "print(json.dumps({key: json.loads(value) for key, value in facts.items()}))"
+    )
+    metadata = json.loads(run(script, program=[sys.executable, "-IS", "-c"], cwd=tmp_path).stdout)
+    assert (metadata["classes"], metadata["sample_rate"]) == (model.classes, 32000)
+    assert metadata["thresholds"] == model.thresholds.tolist()
+    np.testing.assert_allclose(
+        np.load(tmp_path / "scores.npy"), model.scores(audio, rate=32000)["audio"].values, atol=5e-3
+    )
