@@ -12,8 +12,7 @@ VARIANTS: dict[str, dict] = {
     "no-frame-labels": {"remix.label_epochs": []},
     "no-pasting": {"remix.pastes": 0},
     "no-recolouring": {"remix": {"band_shift": 0, "band_stretch": 0, "equaliser": 0}},
-    "no-distortion": {"remix": {"distortion": 0, "time_stretch": 0}},
-    "short-context": {"encoder.dilations": [1, 2]},
+    "no-time-stretch": {"remix.time_stretch": 0},
     "no-remix": {"remix": None},
 }
 SHOWN = ["tag_f1", "segment_f1", "error_rate", "event_f1"]

@@ -32,7 +32,7 @@ def scene(
 
 SIRENS = partial(scene, {"siren": 0.4} | OTHERS)
 # The class in question, the training clips, and how training and test scenes are made.
-CASES = {
+CASES: dict[str, tuple] = {
     "one-class": ("siren", 60, *[partial(scene, {"siren": 0.5})] * 2),
     "common": ("siren", 100, SIRENS, SIRENS),
     "rare": ("siren", 600, partial(scene, {"siren": 0.01} | OTHERS), SIRENS),

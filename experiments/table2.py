@@ -47,7 +47,7 @@ def main() -> None:
         voters, study.folder / "fusion", rule="vote", overwrite=True
     )
 
-    rows = {}
+    rows: dict[str, dict] = {}
     for name, system in systems.items():
         scored = study.score(system)
         rows[name] = {"System": name, **with_intervals(scored.tags, COLUMNS)}

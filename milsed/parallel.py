@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -32,6 +33,7 @@ def parallel_map(
     *,
     scheduler: str | None = None,
     trains: bool = False,
+    if_lost: Callable[[Job, BaseException], Result] | None = None,
 ) -> Iterator[Result]:
     """Yield ``work(job)`` for each job in order, holding only a few jobs at a time.
 
@@ -41,18 +43,29 @@ def parallel_map(
         The address of a Dask scheduler whose workers share this file system.
     trains
         Each job trains a model, so it gets a whole machine or worker, and its GPU.
+    if_lost
+        Makes the result of a job that raised, or that kept killing its workers.
     """
+
+    def result(job: Job, outcome: Callable[[], Result]) -> Result:
+        try:
+            return outcome()
+        except Exception as error:
+            if if_lost is None:
+                raise
+            return if_lost(job, error)
+
     if trains and scheduler is None:
-        yield from map(work, jobs)
+        yield from (result(job, partial(work, job)) for job in jobs)
         return
     with _cluster(scheduler, trains) if scheduler else _threads() as (submit, ahead):
-        pending: deque[Future] = deque()
+        pending: deque[tuple[Job, Callable[[], Result]]] = deque()
         for job in jobs:
-            pending.append(submit(work, job))
+            pending.append((job, submit(work, job).result))
             if len(pending) >= ahead:
-                yield pending.popleft().result()
+                yield result(*pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result(*pending.popleft())
 
 
 @contextmanager

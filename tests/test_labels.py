@@ -29,6 +29,8 @@ ODD_NAMES += ["Air horn, truck horn", "a;b", "<b>", "$x$", "#1"]
         "filename\tevent_labels\na.wav\tdog,rain\nb.wav\tdog\nc.wav\t\n",
         "filename,labels\na.wav,dog;rain\nfilename,labels\nb.wav,dog\nc.wav,\n",
         "a.wav,dog;rain\nb.wav,dog\nc.wav,\n",
+        "My clips\na.wav,dog;rain\nb.wav,dog\nc.wav,\nExported on Monday\n",
+        "filename,dog,rain\na.wav,1.00E+00,x\nb.wav,1.000,\nc.wav,0.00E+00,\n",
     ],
 )
 def test_tags_as_people_save_them(text_file, text):
@@ -48,6 +50,13 @@ def test_tags_as_people_save_them(text_file, text):
 )
 def test_events_as_people_save_them(text_file, text):
     assert read_labels(text_file(text)).events == EVENTS
+
+
+@pytest.mark.parametrize("time", ["1,234.5", "1.234,5", "1\u202f234,5", "1234,5"])
+def test_grouped_digits(text_file, time):
+    assert read_labels(text_file(f"a.wav\t0\t{time}\tdog\n")).events == {
+        "a.wav": [Event(0, 1234.5, "dog")]
+    }
 
 
 def test_workbook(tmp_path):
@@ -126,6 +135,7 @@ def test_unusual_headers_can_be_named(text_file):
         ("filename,labels\na.wav,dog,rain\n", "line 2: it has 3 cells"),
         ('filename,labels\na.wav,"dog,rain"\nb.wav,dog\nc.wav,rain\n', "one class or several"),
         ('filename,labels\na.wav,"dog\nb.wav,rain\n', "line 2: a cell runs over"),
+        ("file\tstart\tend\tlabel\na.wav\t0.5\t1,234\tdog\n", "line 2: 1,234 could be a fraction"),
         ("filename,labels\n,dog\n", "line 2: the file name is missing"),
         ("filename,dog,rain\na.wav,1,0\nb.wav,0,2\nc.wav,0,1\n", "line 3: '2' under 'rain'"),
         ("filename,species,class\na.wav,crow,bird\n", "both 'species' and 'class'"),
@@ -222,10 +232,11 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, pieces):
         ("Ybcdefghijk_0.000_10.000.wav", "YYbcdefghijk_0.000_10.000.wav"),
         ("Y-bcdefghijk_0.000_10.000.wav", "-bcdefghijk_0.000_10.000.wav"),
         ("ellow.wav", None),
+        ("two\u00a0words.wav", "two words.wav"),
     ],
 )
 def test_names_match_where_one_file_fits(name, match):
-    files = ["dog/1.wav", "cat/1.wav", "misc/Take.flac", "Krähe.wav", "Yellow.wav"]
+    files = ["dog/1.wav", "cat/1.wav", "misc/Take.flac", "Krähe.wav", "Yellow.wav", "two words.wav"]
     files += ["Yabcdefghijk_30.000_40.000.wav", "YYbcdefghijk_0.000_10.000.wav"]
     assert match_names([name], [*files, "-bcdefghijk_0.000_10.000.wav"]).get(name) == match
 

@@ -181,18 +181,19 @@ def _ffmpeg(path: PathLike, start: float) -> Iterator[_Decoder]:
         origin = float((stream.start_time or 0) * (stream.time_base or 0))
         if start > SEEK_MARGIN:
             container.seek(round((origin + start - SEEK_MARGIN) * av.time_base))
-        position = None  # of the next sample
-        for frame in chain(container.decode(stream), [None]):
+        frames = container.decode(stream)
+        if (first := next(frames, None)) is None:
+            return
+        position = round(((first.time or 0) - origin) * rate) if start > SEEK_MARGIN else 0
+        for frame in chain([first], frames, [None]):
             if frame is not None:
-                if position is None:
-                    position = round((frame.time - origin) * rate) if start > SEEK_MARGIN else 0
                 frame.pts = None
-            for gathered in gather.resample(frame) if position is not None else ():
+            for gathered in gather.resample(frame):
                 early = max(0, round(start * rate) - position)
                 position += gathered.samples
                 if early < gathered.samples:
                     yield gathered.to_ndarray().reshape(-1, channels)[early:]
-        if length_is_exact and (position or 0) / rate < 0.95 * seconds - 0.2:
+        if length_is_exact and position / rate < 0.95 * seconds - 0.2:
             raise AudioError("it is truncated")
 
     try:

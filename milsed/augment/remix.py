@@ -27,45 +27,20 @@ def gain(rng: np.random.Generator, least_db: float, most_db: float) -> float:
     return float(10 ** (rng.uniform(least_db, most_db) / 10))
 
 
-def wander(rng: np.random.Generator, length: int, knots: int, db: float) -> np.ndarray:
-    """Gains that drift within ±`db`."""
-    curve = np.interp(
-        np.arange(length), np.linspace(0, length - 1, knots), rng.uniform(-db, db, knots)
-    )
-    return (10 ** (curve / 10)).astype(np.float32)
-
-
 def recoloured(power: np.ndarray, settings: schema.Remix, rng: np.random.Generator) -> np.ndarray:
     """Shift, stretch and equalise the bands, as another source or microphone would."""
     count = power.shape[1]
     bands, stretch = np.arange(count), np.exp(settings.band_stretch * rng.uniform(-1, 1))
     origins = (bands - count / 2) * stretch + count / 2 + settings.band_shift * rng.uniform(-1, 1)
     moved = np.maximum(0, 1 - np.abs(bands[:, None] - np.clip(origins, 0, count - 1)))
-    equaliser = wander(rng, count, int(rng.integers(3, 9)), settings.equaliser)
+    knots = settings.equaliser * rng.uniform(-1, 1, rng.integers(3, 9))
+    equaliser = to_power(np.interp(bands, np.linspace(0, count - 1, len(knots)), knots))
     return power @ (moved.astype(np.float32) * equaliser)
 
 
 def pace(settings: schema.Remix, rng: np.random.Generator) -> float:
     """Source frames per output frame."""
     return float(np.exp(settings.time_stretch * rng.uniform(-1, 1)))
-
-
-def distorted(power: np.ndarray, settings: schema.Remix, rng: np.random.Generator) -> np.ndarray:
-    """Change one sound's contrast and envelope; at times add an echo or take out some bands."""
-    frames, bands = power.shape
-    strength = settings.distortion
-    power = (power / (power.max() or 1)) ** np.float32(np.exp(strength * rng.uniform(-0.25, 0.25)))
-    power *= wander(rng, frames, 2 + frames // 40, 6 * strength)[:, None]
-    if rng.random() < 0.3 * strength:
-        from scipy.signal import lfilter
-
-        decay = rng.uniform(0.5, 0.88)
-        power += lfilter([0, (1 - decay) * rng.uniform(0.1, 1)], [1, -decay], power, axis=0)
-    if rng.random() < 0.3 * strength:
-        width = int(rng.uniform(1 / 16, 1 / 4) * bands)
-        first = rng.integers(bands - width)
-        power[:, first : first + width] *= 0.01
-    return power
 
 
 def low_passed(power: np.ndarray, rng: np.random.Generator) -> np.ndarray:

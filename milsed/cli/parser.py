@@ -81,7 +81,7 @@ def build_parser() -> Parser:
     add = command("check", "look over clips and labels before training", "--labels", "--column")
     add("audio", metavar="AUDIO_DIR")
 
-    options = "--labels", "--column", "--set", "--channel", "--overwrite", "--scheduler"
+    options = ["--labels", "--column", "--set", "--channel", "--overwrite", "--scheduler"]
     add = command("train", "train a detector on tagged clips", *options)
     add("audio", metavar="AUDIO_DIR")
     add("-o", "--output", required=True, metavar="MODEL_DIR")
@@ -93,7 +93,7 @@ def build_parser() -> Parser:
     add("--embedder", metavar="MODEL_DIR", help="a trained first stage for mil-dnn or mil-rnn")
     add("--cache", metavar="DIR", help="where features are kept")
 
-    options = "model", "--threshold", "--tag-rule", "--channel", "--scheduler"
+    options = ["model", "--threshold", "--tag-rule", "--channel", "--scheduler"]
     add = command("detect", "find events in recordings, or in live audio", *options)
     add(
         "audio", nargs="+", metavar="AUDIO", help="files or folders, or - for PCM on standard input"

@@ -141,7 +141,7 @@ def _alike(classes: list[str]) -> list[tuple[str, str]]:
             matcher = difflib.SequenceMatcher(b=plain(label))
             for other in labels[at + 1 :]:
                 matcher.set_seq1(plain(other))
-                is_shuffled = sorted(matcher.a) == sorted(matcher.b)
+                is_shuffled = matcher.quick_ratio() == 1
                 if is_shuffled or (matcher.quick_ratio() >= ALIKE and matcher.ratio() >= ALIKE):
                     pairs.append((label, other))
     return pairs

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from milsed.detection.engine import decode, score_sources
 from milsed.detection.score_files import score_path, written_to
-from milsed.errors import AudioError
+from milsed.errors import AudioError, MilsedError
 from milsed.labels.labels import Event
 from milsed.labels.writing import FileResult, event_outputs, write_events, write_tags
 from milsed.parallel import parallel_map
@@ -106,6 +106,9 @@ class _Journal:
     def __enter__(self) -> "_Journal":
         self._file = self.path.open("a+b")
         self._file.seek(0)
+        if not b'["'.startswith(self._file.peek()[:2]):
+            self._file.close()
+            raise MilsedError(f"{self.path} is in the way, and is not milsed's")
         end = 0
         for line in self._file:
             try:

@@ -50,6 +50,7 @@ class _ShardMaker:
     framing: Framing
     channel: int | None
     longest: float
+    base: str  # of relative paths, since a worker has its own current folder
 
     def __call__(self, job: list[tuple[str, Entry]]) -> tuple[dict[str, Place], dict[str, str]]:
         failures: dict[str, str] = {}
@@ -58,7 +59,9 @@ class _ShardMaker:
             for path, items in groupby(job, lambda item: item[1].path):
                 keys = {entry.copy: key for key, entry in items}
                 try:
-                    waveform, rate = read_audio(path, channel=self.channel, longest=self.longest)
+                    waveform, rate = read_audio(
+                        os.path.join(self.base, path), channel=self.channel, longest=self.longest
+                    )
                     for copy, changed in make_copies(waveform, rate, keys):
                         yield keys[copy], self._frames(changed, rate)
                 except AudioError as error:
@@ -101,7 +104,9 @@ class CachedFeatures:
         layout = REVISION, version("soxr"), framing.window, framing.frames, channel, longest
         folder = cache_folder(cache) / digest(extractor.identity, repr(layout))
         folder.mkdir(parents=True, exist_ok=True)
-        self._maker = _ShardMaker(folder, framing, channel, longest)
+        self._maker = _ShardMaker(
+            folder, framing, channel, longest, os.getcwd() if scheduler else ""
+        )
         self._reader = ShardReader(extractor.width)
         stamps = {path: digest(file_stamp(path)) for path in {entry.path for entry in entries}}
         keys = [f"{stamps[path]} {copy.kind} {copy.value}" for path, copy in entries]

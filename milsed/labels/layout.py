@@ -20,8 +20,7 @@ HEADERS = {
     "group": "group",
 }
 INDEX_HEADER = re.compile(r"|index|id|no|row|unnamed\d*")
-TICKS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True, "x": True}
-TICKS |= {"0": False, "0.0": False, "0,0": False, "false": False, "no": False, "": False}
+TICK_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 ROWS_BEFORE_HEADER = 20
 
@@ -40,6 +39,21 @@ class Layout:
 
 def plain(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold())
+
+
+def tick(cell: str) -> bool | None:
+    """What a cell in a class's column says, or None if it is neither a yes nor a no."""
+    if NUMBER.fullmatch(cell):
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    return TICK_WORDS.get(cell.casefold())
+
+
+def without_captions(rows: Sequence[Row]) -> Sequence[Row]:
+    """Where names have extensions, a lone cell without one is a title or a remark."""
+    if not all(split_name(row.cells[0]).suffix for row in rows[:100] if len(row.cells) > 1):
+        return rows
+    is_any_full = any(len(row.cells) > 1 for row in rows[:100])
+    return [r for r in rows if len(r.cells) > 1 or not is_any_full or split_name(r.cells[0]).suffix]
 
 
 def names_columns(row: Row, columns: Mapping[str, str]) -> bool:
@@ -73,7 +87,7 @@ def layout_from_header(
         if not found[role]:
             raise MilsedError(f"{source} has no column {columns[role]!r}; it has {listed}")
     # A repeated header is what joining two files leaves behind.
-    rows = [row for row in rows if row.cells != header.cells]
+    rows = without_captions([row for row in rows if row.cells != header.cells])
     ticked = _tick_columns(header, rows)
     if len(found["filename"]) and not any(i not in ticked for i in found["label"]):
         # One column per class, and a class may well be called "end" or "score".
@@ -109,7 +123,7 @@ def _one_each(source: str, header: Row, found: dict[str, list[int]]) -> dict[str
 
 
 def _column(rows: Sequence[Row], index: int) -> list[str]:
-    return [row.cells[index].casefold() if index < len(row.cells) else "" for row in rows]
+    return [row.cells[index] if index < len(row.cells) else "" for row in rows]
 
 
 def _tick_columns(header: Row, rows: Sequence[Row]) -> list[int]:
@@ -118,7 +132,7 @@ def _tick_columns(header: Row, rows: Sequence[Row]) -> list[int]:
         for index, name in enumerate(header.cells)
         if not (index == 0 and INDEX_HEADER.fullmatch(plain(name)))
         and name
-        and all(index >= len(row.cells) or row.cells[index].casefold() in TICKS for row in rows)
+        and all(index >= len(row.cells) or tick(row.cells[index]) is not None for row in rows)
         and any(_column(rows, index))
     ]
 
@@ -129,8 +143,12 @@ def _refuse_stray_values(source: str, header: Row, rows: Sequence[Row], known: s
         values = _column(rows, index)
         if index in known or INDEX_HEADER.fullmatch(plain(name)):
             continue
-        if 2 * sum(value in TICKS for value in values if value) >= sum(map(bool, values)) > 0:
-            row = next(row for row, value in zip(rows, values, strict=True) if value not in TICKS)
+        if (
+            2 * sum(tick(value) is not None for value in values if value)
+            >= sum(map(bool, values))
+            > 0
+        ):
+            row = next(row for row, value in zip(rows, values, strict=True) if tick(value) is None)
             raise MilsedError(
                 f"{source}, line {row.line}: {row.cells[index]!r} under {name!r} is not 0 or 1"
             )
@@ -141,7 +159,7 @@ def _refuse_stray_values(source: str, header: Row, rows: Sequence[Row], known: s
 
 def layout_without_header(rows: Sequence[Row], delimiter: str) -> Layout | None:
     """Recognise the formats that have no header: DCASE, AudioSet lists and Audacity."""
-    rows = [row for row in rows if not row.cells[0].startswith("#") or len(row.cells) == 4]
+    rows = without_captions([row for row in rows if not row.cells[0].startswith("# ")])
     first = next((row.cells for row in rows if len(row.cells) > 1), [])
     shape = "".join("n" if NUMBER.fullmatch(cell) else "t" for cell in first)
     is_audio = bool(first and split_name(first[0]).suffix)

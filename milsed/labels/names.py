@@ -31,7 +31,7 @@ class _Fit(NamedTuple):
 
 
 def split_name(text: str) -> _Name:
-    *folders, base = unicodedata.normalize("NFC", text).replace("\\", "/").split("/")
+    *folders, base = unicodedata.normalize("NFKC", text).replace("\\", "/").split("/")
     stem, dot, suffix = base.rpartition(".")
     if dot + suffix.lower() not in AUDIO_SUFFIXES:
         stem, suffix = base, ""

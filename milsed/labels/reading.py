@@ -167,12 +167,14 @@ def _read_json_lines(path: Path) -> Labels:
                 found = events.setdefault(str(row["filename"]), [])
                 if any(row.get(key) is not None for key in ("onset", "offset", "event_label")):
                     times = float(row["onset"]), float(row["offset"])
-                    label = str(row["event_label"])
+                    label = "" if row["event_label"] is None else str(row["event_label"]).strip()
                     found.append(checked_event(*times, label, row.get("confidence")))
         except KeyError as error:
             raise MilsedError(f"{path}, line {line}: {error} is missing") from None
         except (ValueError, TypeError) as error:
             raise MilsedError(f"{path}, line {line}: {error}") from None
+    if not events:
+        raise MilsedError(f"{path} is empty")
     return Labels.from_events(events)
 
 

@@ -5,12 +5,16 @@ import re
 from milsed.errors import MilsedError
 from milsed.labels.cells import Row
 from milsed.labels.labels import MAX_SECONDS, Event, Labels
-from milsed.labels.layout import NUMBER, TICKS, Layout, plain
+from milsed.labels.layout import NUMBER, Layout, plain, tick
 from milsed.labels.names import AUDIOSET_STEM, split_name
 
 TAG_SEPARATOR = re.compile(r"(?<!\\);")
 # AudioSet joins names with a bare comma; the commas within a name have a space after them.
 AUDIOSET_SEPARATOR = re.compile(r",(?! )")
+GROUPED_DIGITS = re.compile(
+    r"\d{1,3}(([,. '\u00a0\u202f])\d{3})+(?!\2)[.,]\d+"
+)  # 1,234.5 or 1.234,5
+COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def parse_rows(source: str, layout: Layout, delimiter: str, recording: str) -> Labels:
@@ -22,6 +26,7 @@ def parse_rows(source: str, layout: Layout, delimiter: str, recording: str) -> L
         for row in rows:
             events.setdefault(row.name(recording), []).extend(row.events())
         labels = Labels.from_events(events)
+        _refuse_unclear_commas(rows)
     else:
         labels = Labels()
         for row in rows:
@@ -35,14 +40,27 @@ def parse_rows(source: str, layout: Layout, delimiter: str, recording: str) -> L
 
 
 def checked_event(onset: float, offset: float, label: str, confidence: float | None) -> Event:
-    """Raises ValueError with the reason if the times cannot be an event's."""
+    """Raises ValueError with the reason if these cannot be an event's."""
+    if not label:
+        raise ValueError("the event has no label")
     if onset < 0 or offset < 0:
         raise ValueError(f"a time is negative ({min(onset, offset):g})")
     if not (onset <= MAX_SECONDS and offset <= MAX_SECONDS):
-        raise ValueError(f"a time is beyond {MAX_SECONDS:,.0f} s")
+        raise ValueError(f"a time is beyond {MAX_SECONDS:,.0f} s, or is not a number")
     if offset < onset:
         raise ValueError(f"the offset ({offset:g}) is before the onset ({onset:g})")
     return Event(onset, offset, label, confidence)
+
+
+def _refuse_unclear_commas(rows: list["_Cells"]) -> None:
+    """Among times with decimal points, 1,234 may be thousands, though elsewhere it is not."""
+    times = [(row, row[role]) for row in rows for role in ("onset", "offset")]
+    if any("." in time and "," not in time for _, time in times):
+        for row, time in times:
+            if COULD_BE_THOUSANDS.fullmatch(time):
+                raise row.error(
+                    f"{time} could be a fraction or thousands; write it without a comma"
+                )
 
 
 def _refuse_tags_joined_by_commas(labels: Labels, rows: list["_Cells"]) -> None:
@@ -90,9 +108,12 @@ class _Cells:
         return self["filename"]
 
     def number(self, role: str) -> float:
-        if not NUMBER.fullmatch(self[role]):
-            raise self.error(f"the {role} is {self[role]!r}, which is not a number of seconds")
-        return float(self[role].replace(",", "."))
+        text = self[role]
+        if grouped := GROUPED_DIGITS.fullmatch(text):
+            text = text.replace(grouped[2], "")
+        if not NUMBER.fullmatch(text):
+            raise self.error(f"the {role} is {text!r}, which is not a number of seconds")
+        return float(text.replace(",", "."))
 
     def times_are_in_name(self) -> bool:
         """DCASE 2017's weak rows give the clip's place in its video, as its name does."""
@@ -105,7 +126,7 @@ class _Cells:
     def tags(self) -> list[str]:
         layout, text = self.layout, self["label"]
         if layout.class_columns:
-            return [c for c, i in layout.class_columns.items() if TICKS[self._cell(i).casefold()]]
+            return [c for c, i in layout.class_columns.items() if tick(self._cell(i))]
         if layout.is_audioset:
             parts = AUDIOSET_SEPARATOR.split(text)
         elif layout.header and plain(layout.header[layout.roles["label"]]) == "eventlabels":
@@ -120,8 +141,6 @@ class _Cells:
         onset, offset = self.number("onset"), self.number("offset")
         if onset == offset == 0:  # how DCASE 2017 lists a file without events
             return []
-        if not self["label"]:
-            raise self.error("the event has no label")
         confidence = self.number("confidence") if NUMBER.fullmatch(self["confidence"]) else None
         try:
             return [checked_event(onset, offset, self["label"], confidence)]

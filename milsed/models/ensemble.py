@@ -110,7 +110,7 @@ def ensemble(
     manifest = Manifest(
         classes=first.classes,
         thresholds=dict(zip(first.classes, thresholds.round(6).tolist(), strict=True)),
-        decision=Decision(**decision.model_dump() | {"tags": tags or decision.tags}),
+        decision=Decision.model_validate(decision.model_dump() | {"tags": tags or decision.tags}),
         ensemble=Combination(rule=rule, members=names, weights=(weights / weights.sum(0)).tolist()),
     )
     with atomic_folder(output) as folder:

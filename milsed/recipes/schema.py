@@ -105,7 +105,7 @@ class Strided(Section):
     kind: Literal["strided"]
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (24, 40, 64, 96)
     hidden: PositiveInt = 128
-    dilations: tuple[PositiveInt, ...] = (1, 2, 5, 13)
+    dilations: tuple[PositiveInt, ...] = (1, 2, 4)
     dropout: Fraction = 0.2
     floor_block: PositiveInt = 10  # feature frames averaged before the noise floor is found
     floor_blocks: PositiveInt = 27  # what lasts this long is floor
@@ -171,17 +171,16 @@ class Copies(Section):
 class Remix(Section):
     """Changes to log-mel features, drawn afresh for each bag."""
 
-    band_shift: NonNegativeFloat = 4  # bands
-    band_stretch: Fraction = 0.1
-    equaliser: NonNegativeFloat = 10
+    band_shift: NonNegativeFloat = 3  # bands
+    band_stretch: Fraction = 0.06
+    equaliser: NonNegativeFloat = 6
     low_pass: Chance = 0.05
     mix: Chance = 0.5
-    label_epochs: tuple[PositiveInt, ...] = (2, 4, 7)  # the model labels the frames after these
+    label_epochs: tuple[PositiveInt, ...] = (3, 5, 7)  # the model labels the frames after these
     # The rest need those labels.
     time_stretch: Fraction = 0.35
     splice: Chance = 0.25
     pastes: NonNegativeFloat = 4  # events pasted into a bag, on average
-    distortion: NonNegativeFloat = 1  # of pasted events
 
 
 class Training(Section):

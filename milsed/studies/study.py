@@ -128,7 +128,9 @@ class Study:
             for recipe in left if self.scheduler else ():  # or each run would make them alone
                 if not recipe.first_stage:
                     self._share_features(recipe)
-            outcomes = parallel_map(self._attempt, left, scheduler=self.scheduler, trains=True)
+            outcomes = parallel_map(
+                self._run, left, scheduler=self.scheduler, trains=True, if_lost=_failure
+            )
             for failure in filter(None, outcomes):
                 say(f"Failed: {failure}")
                 self.failures.append(failure)
@@ -166,19 +168,10 @@ class Study:
         path = self._folder(recipe) / f"{self.part}-{RESULT_FILE}"
         return Run(path.parent, json.loads(path.read_bytes())) if path.exists() else None
 
-    def _attempt(self, recipe: Recipe) -> str | None:
-        try:
-            self._run(recipe)
-        except Exception as error:
-            if not isinstance(error, MilsedError | OSError):
-                say(traceback.format_exc())
-            return f"{recipe.name}, seed {recipe.training.seed}: {error}"
-        return None
-
-    def _run(self, recipe: Recipe) -> None:
+    def _run(self, recipe: Recipe) -> str | None:
         folder, stage = self._folder(recipe), recipe.first_stage
         if not (folder / "model").exists():
-            embedder = stage and self._folder(stage) / "model"
+            embedder = self._folder(stage) / "model" if stage else None
             train(
                 self.corpus.train,
                 None,
@@ -215,3 +208,10 @@ class Study:
             },
         }
         write_json(folder / f"{self.part}-{RESULT_FILE}", result)
+        return None
+
+
+def _failure(recipe: Recipe, error: BaseException) -> str:
+    if not isinstance(error, MilsedError | OSError):
+        say("".join(traceback.format_exception(error)))
+    return f"{recipe.name}, seed {recipe.training.seed}: {error}"

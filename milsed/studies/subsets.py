@@ -36,7 +36,7 @@ def search_subsets(study: Study, runs: Mapping[str, Run]) -> list[dict[str, Any]
             yield (*chosen, name), more
             yield from sums(names[at + 1 :], (*chosen, name), more)
 
-    for members, (frames, pooled) in sums(list(stored), (), [np.float32(0)] * 2):
+    for members, (frames, pooled) in sums(list(stored), (), [np.zeros(1, np.float32)] * 2):
         by_rule = {"strong": np.maximum.reduceat(frames, first["starts"]), "model": pooled}
         for rule, margins in by_rule.items() if len(members) > 1 else ():
             tags = margins >= 0

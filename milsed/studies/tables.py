@@ -19,7 +19,7 @@ LATEX_SPECIAL = re.compile(r"[&%$#_{}]")
 
 def with_intervals(scored: Evaluation, keys: Mapping[str, str]) -> dict[str, float]:
     """For each heading in `keys`, its figure and the two bounds of its bootstrap interval."""
-    row = {}
+    row: dict[str, float] = {}
     for heading, key in keys.items():
         low, high = scored.interval(key)
         row |= {heading: scored[key], heading + BOUNDS[0]: low, heading + BOUNDS[1]: high}

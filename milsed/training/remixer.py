@@ -67,7 +67,7 @@ class Remixer:
             power[at : at + len(sound)] += sound * remix.gain(rng, *PASTE_DB)
             activity[at : at + len(sound)] |= its_activity
         frames = self._finished(power * level, rng)
-        return Bag(frames, activity.any(axis=0), activity, TAG_WEIGHT, FRAME_WEIGHT)
+        return Bag(frames, activity.max(axis=0), activity, TAG_WEIGHT, FRAME_WEIGHT)
 
     def _looped(
         self, entry: int, length: int, pace: float, rng: np.random.Generator
@@ -101,7 +101,7 @@ class Remixer:
         power = np.maximum(
             remix.to_power(self._features[entry][frames]) - labels.backgrounds[entry], 0
         )
-        power = remix.distorted(remix.recoloured(power, self._settings, rng), self._settings, rng)
+        power = remix.recoloured(power, self._settings, rng)
         return power / (power.sum(axis=1).mean() or 1), self._activity(entry, labels)[frames]
 
     def _activity(self, entry: int, labels: FrameLabels) -> np.ndarray:

@@ -19,6 +19,7 @@ from milsed.storage import PathLike, atomic_folder, digest, file_stamp
 from milsed.training.preparation import prepare
 
 EMBEDDER_SHARE = 0.75  # of a time limit
+RUN_PREFIX = "milsed-run-"
 FEW_CLIPS = 20
 WEAK_F1 = 0.7
 
@@ -85,7 +86,7 @@ def train(
     # Only the very same run may go on from a checkpoint, so each has a folder of its own.
     source = chosen.features.path if isinstance(chosen.features, schema.OnnxEmbedding) else embedder
     key = digest(repr((chosen, channel)), dataset.identity(), file_stamp(source) if source else "")
-    work = unfinished_folder(output) / key
+    work = unfinished_folder(output) / f"{RUN_PREFIX}{key}"
     work.mkdir(parents=True, exist_ok=True)
     options: dict[str, Any] = {"channel": channel, "cache": cache, "scheduler": scheduler}
     try:
@@ -97,9 +98,10 @@ def train(
             minutes = minutes if embedder or not minutes else minutes * (1 - EMBEDDER_SHARE)
         _fit_and_save(dataset, chosen, work, output, minutes, overwrite, options)
     except MilsedError:
-        _discard(work)
+        if not any(work.rglob("*.npz")):  # there is no progress to go on from
+            _discard([work])
         raise
-    shutil.rmtree(unfinished_folder(output))
+    _discard(list(work.parent.glob(f"{RUN_PREFIX}*")))
     model = load_model(output)
     _summarise(model, dataset)
     return model
@@ -188,12 +190,11 @@ def _fit_and_save(
         raise MilsedError(f"{fault}. {output} holds the model of epoch {progress.kept_epoch}")
 
 
-def _discard(work: Path) -> None:
-    """Leave nothing behind of a run that has no progress to go on from."""
-    if not any(work.rglob("*.npz")):
+def _discard(runs: list[Path]) -> None:
+    for work in runs:
         shutil.rmtree(work)
-        if not any(work.parent.iterdir()):
-            work.parent.rmdir()
+    if not any(runs[0].parent.iterdir()):
+        runs[0].parent.rmdir()
 
 
 def _summarise(model: Model, dataset: Dataset) -> None:
