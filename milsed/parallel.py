@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milsed.errors import MilsedError
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 Submit = Callable[[Callable[[Any], Any], Any], Future]
 
 JOBS_AHEAD_PER_WORKER = 2
+LARGEST_KEPT_BLOCK = 16 << 20
 
 
 def core_count() -> int:
@@ -70,6 +72,9 @@ def parallel_map(
 
 @contextmanager
 def _threads() -> Iterator[tuple[Submit, int]]:
+    # Once glibc has seen so large a block freed, it keeps such blocks rather than hand them back.
+    # Otherwise each clip's arrays are new pages, whose faults take a third of detection's time.
+    np.empty(LARGEST_KEPT_BLOCK, np.uint8)
     pool = ThreadPoolExecutor(core_count())
     try:
         with threadpool_limits(1, "blas"):  # or each worker would start a thread on every core

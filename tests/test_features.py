@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 from milsed import MilsedError, load_recipe
+from milsed.audio import resample
 from milsed.augment.copies import Copy, make_copies
 from milsed.features import make_extractor
 from milsed.features.cache import CachedFeatures, Entry
@@ -56,6 +57,14 @@ def test_mfccs_and_both_differences_are_librosas():
     frames = make_extractor(load_recipe("mil-dnn-mfcc"))(audio, 16000)
     assert frames.shape == (200, 69)
     np.testing.assert_allclose(frames, with_deltas(mfccs, [1, 2]), atol=0.02)
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_analysis_at_the_files_own_rate_matches_resampling(rate):
+    audio, extractor = noisy_chirp(2, rate), make_extractor(load_recipe("default"))
+    difference = extractor(audio, rate) - extractor(resample(audio, rate, 32000), 32000)
+    assert np.abs(difference).mean() < 0.15
+    assert np.abs(np.median(difference, axis=0)).max() < 0.3
 
 
 @pytest.mark.parametrize("name", ["crnn-b", "mil-cnn", "dcase-baseline"])

@@ -32,8 +32,11 @@ class Extractor(ABC):
         centred = waveform - waveform.mean(dtype=np.float32)
         if centred[0] == centred[-1] and not np.ptp(centred):
             centred[:] = 0  # rounding would leave a tiny offset, which dB scales make loud
-        centred = resample(centred, rate, self.rate)
-        return self.extract(centred if len(centred) else np.zeros(1, np.float32))
+        return self.extract_at(centred, rate)
+
+    def extract_at(self, waveform: np.ndarray, rate: int) -> np.ndarray:
+        resampled = resample(waveform, rate, self.rate)
+        return self.extract(resampled if len(resampled) else np.zeros(1, np.float32))
 
     @abstractmethod
     def extract(self, waveform: np.ndarray) -> np.ndarray:

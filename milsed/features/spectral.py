@@ -5,8 +5,11 @@ and each band has unit area. The tests hold all of this to librosa, which takes 
 to import, and rebuilds its filters for every clip, to be used in detection.
 """
 
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from milsed.features.extractor import FLOOR_DB, Extractor
@@ -14,7 +17,8 @@ from milsed.recipes import schema
 
 LEAST_POWER = 1e-20
 DELTA_FRAMES = 7
-FRAMES_AT_ONCE = 128  # keeps the intermediate arrays within the processor's cache
+MOST_OVERSAMPLING = 2
+FRAMES_AT_ONCE = 64  # keeps the intermediate arrays within the processor's cache
 
 
 def mel_filters(rate: int, n_fft: int, bands: int, lowest: float, highest: float) -> np.ndarray:
@@ -28,22 +32,65 @@ def mel_filters(rate: int, n_fft: int, bands: int, lowest: float, highest: float
     return np.stack(triangles, axis=1).astype(np.float32)
 
 
+class Analysis(NamedTuple):
+    """From samples at one rate to mel power."""
+
+    hop: int
+    taper: np.ndarray  # (n_fft,)
+    filters: np.ndarray  # (bins, bands), up to the last bin that counts
+
+    def power(self, waveform: np.ndarray) -> np.ndarray:
+        n_fft, hop = len(self.taper), self.hop
+        before = (n_fft - hop) // 2
+        padded = np.pad(waveform, (before, n_fft - hop - before + -len(waveform) % hop), "reflect")
+        frames = sliding_window_view(padded, n_fft)[::hop]
+        power = np.empty((len(frames), self.filters.shape[1]), np.float32)
+        # NumPy's transform stays in float32 only if it normalises; the taper undoes that.
+        taper, bins = self.taper * n_fft, len(self.filters)
+        for at in range(0, len(frames), FRAMES_AT_ONCE):
+            part = slice(at, at + FRAMES_AT_ONCE)
+            magnitude = np.abs(np.fft.rfft(frames[part] * taper, norm="forward")[:, :bins])
+            np.matmul(np.square(magnitude, out=magnitude), self.filters, out=power[part])
+        return power
+
+
+@lru_cache(32)
+def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
+    """At another rate than the settings', it has the same durations and the same gains."""
+    s, ratio = settings, rate / settings.rate
+    frame = round(s.frame * ratio)
+    n_fft = s.n_fft if ratio == 1 else _fast_length(s.n_fft * ratio)
+    spare = n_fft - frame
+    taper = np.pad(np.hanning(frame + 1)[:-1], (spare // 2, spare - spare // 2))
+    filters = mel_filters(rate, n_fft, s.bands, s.lowest, s.highest)
+    if ratio != 1:
+        wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio**2
+        filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
+    used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
+    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used)
+
+
 class Spectral(Extractor):
     def __init__(self, settings: schema.LogMel | schema.Mfcc) -> None:
         self.settings = s = settings
         self.rate, self.hop, self.identity = s.rate, s.hop / s.rate, repr(s)
-        spare = s.n_fft - s.frame
-        hann = np.hanning(s.frame + 1)[:-1].astype(np.float32)
-        self.taper = np.pad(hann, (spare // 2, spare - spare // 2))
-        self.filters = mel_filters(s.rate, s.n_fft, s.bands, s.lowest, s.highest)
         self.cosines = None
         if isinstance(s, schema.Mfcc):
-            basis = scipy.fft.dct(np.eye(s.bands, dtype=np.float32), norm="ortho")
-            self.cosines = basis[:, 1 : s.coefficients + 1]
+            angles = np.outer(np.arange(s.bands) + 0.5, np.arange(1, s.coefficients + 1)) / s.bands
+            self.cosines = (np.sqrt(2 / s.bands) * np.cos(np.pi * angles)).astype(np.float32)
         self.delta_kernels = [_delta_kernel(order + 1) for order in range(s.deltas)]
 
+    def extract_at(self, waveform: np.ndarray, rate: int) -> np.ndarray:
+        """Resampling costs more than a longer transform, so it is left out where it can be."""
+        has_whole_hop = self.settings.hop * rate % self.rate == 0
+        if has_whole_hop and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
+            return self._from_power(analysis(self.settings, rate).power(waveform))
+        return super().extract_at(waveform, rate)
+
     def extract(self, waveform: np.ndarray) -> np.ndarray:
-        power = self._mel_power(waveform)
+        return self._from_power(analysis(self.settings, self.rate).power(waveform))
+
+    def _from_power(self, power: np.ndarray) -> np.ndarray:
         frames = np.log10(np.maximum(power, LEAST_POWER)) * np.float32(10)
         if self.settings.relative:
             top = max(frames.max(), 10 * np.log10(LEAST_POWER) - FLOOR_DB)
@@ -56,17 +103,10 @@ class Spectral(Extractor):
         around = sliding_window_view(padded, DELTA_FRAMES, axis=0)
         return np.hstack([frames, *(around @ kernel for kernel in self.delta_kernels)])
 
-    def _mel_power(self, waveform: np.ndarray) -> np.ndarray:
-        n_fft, hop = self.settings.n_fft, self.settings.hop
-        before = (n_fft - hop) // 2
-        padded = np.pad(waveform, (before, n_fft - hop - before + -len(waveform) % hop), "reflect")
-        frames = sliding_window_view(padded, n_fft)[::hop]
-        power = np.empty((len(frames), self.settings.bands), np.float32)
-        for at in range(0, len(frames), FRAMES_AT_ONCE):
-            part = slice(at, at + FRAMES_AT_ONCE)
-            magnitude = np.abs(scipy.fft.rfft(frames[part] * self.taper))
-            np.matmul(np.square(magnitude, out=magnitude), self.filters, out=power[part])
-        return power
+
+def _fast_length(least: float) -> int:
+    odd_factors = (1, 3, 5, 9, 15, 45)
+    return min(odd * 2 ** max(1, math.ceil(math.log2(least / odd))) for odd in odd_factors)
 
 
 def _delta_kernel(order: int) -> np.ndarray:

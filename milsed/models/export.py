@@ -13,7 +13,7 @@ import onnx
 from milsed.errors import MilsedError
 from milsed.features import EMBEDDER_FOLDER
 from milsed.features.extractor import FLOOR_DB
-from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral
+from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analysis
 from milsed.models import Model, load_model
 from milsed.networks.onnx_graph import Graph
 from milsed.networks.runtime import NETWORK_FILE
@@ -100,7 +100,7 @@ def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
     spare = add("Mod", add("Neg", _length(graph, waveform)), [settings.hop])
     after = add("Add", spare, [settings.n_fft - settings.hop - before])
     padded = add("Pad", waveform, add("Concat", [before], after, axis=0), mode="reflect")
-    frames = _mel_levels(graph, padded, settings.hop, extractor.taper, extractor.filters)
+    frames = _mel_levels(graph, padded, *analysis(settings, settings.rate))
     if settings.relative:
         frames = _below_maximum(graph, frames)
     if extractor.cosines is not None:
@@ -128,6 +128,7 @@ def _pumpp_mel(graph: Graph, settings: schema.PumppMel, waveform: str) -> str:
 def _mel_levels(graph: Graph, padded: str, hop: int, taper: np.ndarray, filters: np.ndarray) -> str:
     add = graph.add
     spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(hop), taper)
+    filters = np.pad(filters, ((0, len(taper) // 2 + 1 - len(filters)), (0, 0)))
     power = add("MatMul", add("ReduceSumSquare", spectrum, [0, 3], keepdims=0), filters)
     return add("Mul", add("Log", add("Max", power, LEAST_POWER)), 10 / np.log(10))
 
