@@ -102,6 +102,11 @@ def _cluster(address: str, trains: bool) -> Iterator[tuple[Submit, int]]:
         resources = {"GPU": 1} if trains and has_gpus else None
 
         def submit(work: Callable[[Any], Any], job: Any) -> Future:
-            return client.submit(work, job, pure=False, resources=resources)
+            return client.submit(_on_worker, work, job, pure=False, resources=resources)
 
         yield submit, 1000  # enough that workers who join later find work
+
+
+def _on_worker(work: Callable[[Job], Result], job: Job) -> Result:
+    threadpool_limits(1, "blas")  # as in local work: the count of threads changes the rounding
+    return work(job)

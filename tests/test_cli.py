@@ -28,18 +28,16 @@ def test_detect_then_evaluate(demo, tmp_path, cli):
 
 
 def test_thresholds_for_all_classes_and_for_one(demo, tmp_path, cli):
-    thresholds = "--threshold", "siren=0.3", "--threshold", "1"
-    cli(
-        "detect",
-        demo / "model",
-        demo / "test",
-        "-o",
-        tmp_path / "out",
-        "--format",
-        "raven",
-        *thresholds,
+    options = "--format", "raven", "--threshold", "siren=0.05", "--threshold", "0.95"
+    cli("detect", demo / "model", demo / "test", "-o", tmp_path / "out", *options)
+    lowest = (
+        milsed.read_labels(tmp_path / "out")
+        .event_table()
+        .groupby("event_label")["confidence"]
+        .min()
     )
-    assert milsed.read_labels(tmp_path / "out").classes == ["siren"]
+    assert lowest["siren"] < 0.5
+    assert lowest.drop("siren").min() >= 0.95
 
 
 @pytest.mark.parametrize(
@@ -72,6 +70,7 @@ def test_only_training_loads_keras(demo, tmp_path, command, heavy):
         ("detect model test", "-o events.tsv"),
         ("detect model -", "--rate"),
         ("detect model test -o {}/e.xlsx", "extension .tsv"),
+        ("detect model test -o {0}/e.tsv --tags {0}/t.xlsx", ".csv or .tsv for tags"),
         ("detect model test -o {}/e.tsv --threshold owl=0.5", "no class 'owl'"),
         ("detect model test -o {}/e.tsv --tags test/test_0000.wav", "is an input"),
         ("detect model test -o model/history.csv", "is an input"),

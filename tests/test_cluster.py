@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -79,9 +80,7 @@ def test_features_and_runs_equal_local_ones_and_a_failure_stops_no_other(cluster
         == near.model.manifest.checksums["network.onnx"]
     )
 
-    pids = parallel_map(
-        lambda _: __import__("os").getpid(), range(6), scheduler=cluster.address, trains=True
-    )
+    pids = parallel_map(lambda _: os.getpid(), range(6), scheduler=cluster.address, trains=True)
     assert set(pids) == {cluster.workers[1].pid}  # the one with a GPU
 
 

@@ -115,6 +115,12 @@ def test_tables_from_raven_and_audacity(text_file):
     assert read_labels(text_file("0.5\t1.25\tdog\n\\\t100\t900\n", "a.txt")).events == expected
 
 
+def test_a_raven_table_of_several_recordings(text_file):
+    text = "Begin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n"
+    text += "60.5\t61.25\tb.wav\t0.5\tdog\n"
+    assert read_labels(text_file(text, "all.txt")).events == {"b.wav": [Event(0.5, 1.25, "dog")]}
+
+
 def test_unusual_headers_can_be_named(text_file):
     path = text_file("Datei,Art,Ort,label\na.wav,dog,north,checked\n")
     labels = read_labels(path, columns={"filename": "Datei", "label": "Art", "group": "Ort"})

@@ -61,8 +61,14 @@ def test_it_shows_filters_and_plays(visit, demo):
 
     page.select_option("#class", "siren")
     assert set(page.locator(".name:visible").all_inner_texts()) == {"siren"}
-    page.fill("#confidence", "1")
-    assert page.locator(".card:visible").count() == 0
+    page.select_option("#class", "")
+    page.fill("#confidence", "0.9")
+    shown = [
+        float(bar.get_attribute("title").split()[-1])
+        for bar in page.locator(".event:visible").all()
+    ]
+    assert 0 < len(shown) < page.locator(".event").count()
+    assert min(shown) >= 0.9
 
 
 def test_names_stay_text(visit, demo, tmp_path):

@@ -70,14 +70,9 @@ def test_a_bag_is_the_whole_recording_and_padding_is_not_pooled():
 
 def test_long_recordings_teach_short_events(tones, tmp_path):
     write_tones(tmp_path, "train", 48, seed=2, seconds=15)
-    model = train(
-        tmp_path,
-        tmp_path / "model",
-        settings={"training": {"steps": 100, "batch": 64}, "pooling": "linear-softmax"},
-    )
-    assert (
-        milsed.evaluate(tones / "test_tags.csv", model.detect(tones / "test"))["tagging.f1"] > 0.8
-    )
+    settings = {"training": {"steps": 100, "batch": 64}, "pooling": "linear-softmax"}
+    found = train(tmp_path, tmp_path / "model", settings=settings).detect(tones / "test")
+    assert milsed.evaluate(tones / "test_tags.csv", found)["tagging.per_class.whistle.f1"] > 0.8
 
 
 def test_a_run_that_is_stopped_in_every_way_ends_as_one_that_was_not(tones, tmp_path, text_file):

@@ -16,7 +16,7 @@ from milsed.detection.engine import decode, score_sources
 from milsed.detection.score_files import score_path, written_to
 from milsed.errors import AudioError, MilsedError
 from milsed.labels.labels import Event
-from milsed.labels.writing import FileResult, event_outputs, write_events, write_tags
+from milsed.labels.writing import FileResult, event_outputs, tag_delimiter, write_events, write_tags
 from milsed.parallel import parallel_map
 from milsed.progress import progress_bar, say
 from milsed.storage import PathLike, digest, file_stamp, refuse_to_overwrite
@@ -61,6 +61,8 @@ def detect_to_files(
     outputs = [*event_outputs(output, paths, format), tags]
     outputs += [score_path(scores, name) for name in paths] if scores else []
     refuse_to_overwrite(outputs, chain(paths.values(), detector.folder.rglob("*")))
+    if tags:
+        tag_delimiter(tags)  # a wrong extension is refused before the search, not after
     search = _Search(detector, channel, Path(scores).absolute() if scores else None)
     settings = f"{detector.identity()} {channel} {search.scores}"
     keys = {name: digest(settings, name, file_stamp(path)) for name, path in paths.items()}

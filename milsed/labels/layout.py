@@ -18,6 +18,7 @@ HEADERS = {
     "offset": "offset offsets end ends endtime endtimes eventoffset",
     "confidence": "confidence score probability",
     "group": "group",
+    "file_onset": "fileoffsets",  # Raven's other times run on from one recording to the next
 }
 INDEX_HEADER = re.compile(r"|index|id|no|row|unnamed\d*")
 TICK_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}

@@ -139,6 +139,11 @@ class _Cells:
         if not (self["onset"] or self["offset"] or self["label"]):
             return []
         onset, offset = self.number("onset"), self.number("offset")
+        if self["file_onset"] and self["filename"]:
+            onset, offset = (
+                self.number("file_onset"),
+                round(self.number("file_onset") + offset - onset, 9),
+            )
         if onset == offset == 0:  # how DCASE 2017 lists a file without events
             return []
         confidence = self.number("confidence") if NUMBER.fullmatch(self["confidence"]) else None

@@ -126,12 +126,18 @@ def write_events(path: PathLike, results: Iterable[FileResult], format: str | No
             SIDECAR_FORMATS[format][1](file, result)
 
 
+def tag_delimiter(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ""):
+        raise MilsedError(f"{path}: use the extension .csv or .tsv for tags")
+    return "\t" if suffix == ".tsv" else ","
+
+
 def write_tags(path: PathLike, results: Iterable[FileResult]) -> None:
     """Write ``filename,labels``, with tabs if the name ends in ``.tsv``."""
-    suffix = Path(path).suffix.lower()
-    escape = escape_formula if suffix == ".csv" else str
+    escape = escape_formula if Path(path).suffix.lower() == ".csv" else str
     with atomic_file(path) as file:
-        table = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        table = csv.writer(file, delimiter=tag_delimiter(path), lineterminator="\n")
         table.writerow(["filename", "labels"])
         for result in results:
             joined = ";".join(tag.replace(";", "\\;") for tag in result.tags)
