@@ -162,7 +162,7 @@ def stages(model: milsed.Model, clips: list[Path]) -> None:
 def training(args: Namespace) -> None:
     plain = float(timed(args.plain, "train", args.scenes / "train").printed[0])
     data = args.scenes / "train", "--labels", args.scenes / "train_tags.csv", "--overwrite"
-    cuts = ["copies.clips=0", "training.epochs=1", "training.steps=20", "training.validation=0"]
+    cuts = ["copies.clips=0", "training.epochs=1", "training.steps=16", "training.validation=0"]
     options = ["--recipe", "crnn-b", *(f"--set={cut}" for cut in cuts)]
     took = timed(*MILSED, "train", *data, *options, "-o", args.output / "crnn-b")
     rate = load_model(args.output / "crnn-b").history["windows_per_second"].item()

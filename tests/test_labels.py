@@ -146,6 +146,8 @@ def test_unusual_headers_can_be_named(text_file):
         ("filename,dog,rain\na.wav,1,0\nb.wav,0,2\nc.wav,0,1\n", "line 3: '2' under 'rain'"),
         ("filename,species,class\na.wav,crow,bird\n", "both 'species' and 'class'"),
         ("filename,onset,label\na.wav,1,dog\n", "both an onset and an offset"),
+        ("filename,Art,checked\na.wav,dog,1\nb.wav,rain,0\n", "--column label="),
+        ("filename,onset,offset,what\na.wav,0,1,dog\n", "--column label="),
         ("filename,what\na.wav,dog\n", "--column label="),
         ("Datei,Art\na.wav,dog\n", "--column filename="),
         ("Datei,start,end,label\na.wav,1,2,dog\n", "--column filename=Datei"),

@@ -89,15 +89,10 @@ def layout_from_header(
             raise MilsedError(f"{source} has no column {columns[role]!r}; it has {listed}")
     # A repeated header is what joining two files leaves behind.
     rows = without_captions([row for row in rows if row.cells != header.cells])
-    ticked = _tick_columns(header, rows)
-    if len(found["filename"]) and not any(i not in ticked for i in found["label"]):
-        # One column per class, and a class may well be called "end" or "score".
-        claimed = {i for role in ("filename", "group", *columns) for i in found[role]}
-        classes = {header.cells[i]: i for i in ticked if i not in claimed}
-        if len(classes) > len(found["label"]) or (classes and not found["label"]):
-            found |= {role: [] for role in ("label", "onset", "offset", "confidence")}
-            _refuse_stray_values(source, header, rows, claimed | set(ticked))
-            return Layout(rows, _one_each(source, header, found), len(header.cells), None, classes)
+    if found["filename"] and not found["label"] and not (found["onset"] and found["offset"]):
+        roles = _one_each(source, header, {role: found[role] for role in ("filename", "group")})
+        if classes := _class_columns(source, header, rows, set(roles.values())):
+            return Layout(rows, roles, len(header.cells), None, classes)
     roles = _one_each(source, header, found)
     if "label" not in roles:
         raise MilsedError(
@@ -123,39 +118,26 @@ def _one_each(source: str, header: Row, found: dict[str, list[int]]) -> dict[str
     return {role: indexes[0] for role, indexes in found.items() if indexes}
 
 
-def _column(rows: Sequence[Row], index: int) -> list[str]:
-    return [row.cells[index] if index < len(row.cells) else "" for row in rows]
-
-
-def _tick_columns(header: Row, rows: Sequence[Row]) -> list[int]:
-    return [
-        index
-        for index, name in enumerate(header.cells)
-        if not (index == 0 and INDEX_HEADER.fullmatch(plain(name)))
-        and name
-        and all(index >= len(row.cells) or tick(row.cells[index]) is not None for row in rows)
-        and any(_column(rows, index))
-    ]
-
-
-def _refuse_stray_values(source: str, header: Row, rows: Sequence[Row], known: set[int]) -> None:
-    """One slip in a class's column must not make the class vanish."""
+def _class_columns(
+    source: str, header: Row, rows: Sequence[Row], taken: set[int]
+) -> dict[str, int]:
+    """The columns of 0 and 1, if the table plainly has one per class."""
+    classes: dict[str, int] = {}
+    may_hold_labels = False
     for index, name in enumerate(header.cells):
-        values = _column(rows, index)
-        if index in known or INDEX_HEADER.fullmatch(plain(name)):
+        cells = [(row.line, row.cells[index]) for row in rows if any(row.cells[index : index + 1])]
+        if index in taken or not cells or INDEX_HEADER.fullmatch(plain(name)):
             continue
-        if (
-            2 * sum(tick(value) is not None for value in values if value)
-            >= sum(map(bool, values))
-            > 0
-        ):
-            row = next(row for row, value in zip(rows, values, strict=True) if tick(value) is None)
-            raise MilsedError(
-                f"{source}, line {row.line}: {row.cells[index]!r} under {name!r} is not 0 or 1"
-            )
-    names = [header.cells[index] for index in known]
-    if len(set(names)) < len(names):
-        raise MilsedError(f"{source}, line {header.line}: two columns have the same name")
+        strays = [(line, cell) for line, cell in cells if tick(cell) is None]
+        if 2 * len(strays) > len(cells):
+            may_hold_labels = True
+        elif strays:  # one slip must not make a class vanish
+            line, cell = strays[0]
+            raise MilsedError(f"{source}, line {line}: {cell!r} under {name!r} is not 0 or 1")
+        elif classes.setdefault(name, index) != index:
+            raise MilsedError(f"{source}, line {header.line}: two columns are called {name!r}")
+    # A single such column beside one of text is more likely a check mark than a class.
+    return {} if may_hold_labels and len(classes) == 1 else classes
 
 
 def layout_without_header(rows: Sequence[Row], delimiter: str) -> Layout | None:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 # Off by default on AMD processors, where it more than doubles the speed of training.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("TF_ONEDNN_THREADPOOL_USE_CALLER_THREAD", "true")  # fewer hand-overs
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if importlib.util.find_spec("tensorflow") is None:
     os.environ.setdefault("KERAS_BACKEND", "jax")
