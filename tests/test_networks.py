@@ -13,6 +13,7 @@ from milsed.networks.backend import keras, layers, ops
 from milsed.networks.batch_norm import BatchNorm
 from milsed.networks.build import build_network
 from milsed.networks.gru import BidirectionalGru
+from milsed.networks.seeding import reseed
 from milsed.networks.strided import against_floor
 from milsed.networks.to_onnx import to_onnx
 
@@ -56,6 +57,17 @@ def test_full_size_layer_shapes(name, steps, kernels):
         network, _ = built(load_recipe(name))
     assert [tuple(w.shape) for w in network.weights if w.name == "kernel"] == kernels
     assert network.output["scores"].shape == (None, steps, 17)
+
+
+@pytest.mark.parametrize("name", ["default", "crnn-a", "embedding-cnn", "dcase-baseline"])
+def test_a_networks_start_depends_on_its_seed_alone(name):
+    starts = []
+    for _ in range(2):  # the global generator has moved on in between
+        network, _ = built(small_recipe(name))
+        reseed(network, 7)
+        starts.append([np.array(variable) for variable in network.variables])
+    for first, second in zip(*starts, strict=True):
+        np.testing.assert_array_equal(first, second)
 
 
 def test_the_gru_is_keras_2s():

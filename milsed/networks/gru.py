@@ -19,11 +19,16 @@ class _Cell(layers.Layer):
     def __init__(self, units: int) -> None:
         super().__init__()
         self.state_size = units
-        whole = ops.convert_to_numpy(keras.initializers.Orthogonal()((units, 3 * units)))
-        self.gates, self.candidate = (
-            self.add_weight(shape=part.shape, initializer=keras.initializers.Constant(part))
-            for part in np.split(whole, [2 * units], axis=1)
-        )
+        self.gates = self.add_weight(shape=(units, 2 * units), initializer="zeros")
+        self.candidate = self.add_weight(shape=(units, units), initializer="zeros")
+        self.draw(None)
+
+    def draw(self, seed: int | None) -> None:
+        """Start both kernels as parts of one orthogonal matrix."""
+        units = self.state_size
+        whole = keras.initializers.Orthogonal(seed=seed)((units, 3 * units))
+        self.gates.assign(whole[:, : 2 * units])
+        self.candidate.assign(whole[:, 2 * units :])
 
     def call(self, projected: Any, states: list[Any]) -> tuple[Any, list[Any]]:
         (state,) = states

@@ -15,6 +15,7 @@ from milsed.metrics.counts import f1_score
 from milsed.models.validation import Validation
 from milsed.networks.backend import keras, ops, precision
 from milsed.networks.build import build_network
+from milsed.networks.seeding import reseed
 from milsed.progress import progress_bar, say
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
@@ -36,9 +37,9 @@ class Run:
         )
         self.path, self.state = checkpoint, Checkpoint.read(checkpoint)
         settings, dataset = self.recipe.training, self.training.dataset
-        keras.utils.set_random_seed(settings.seed)
         with precision(settings.precision):
             self.network = build_network(self.recipe, self.training.framing, len(dataset.classes))
+            reseed(self.network, settings.seed)
             self.learner = Learner(self.network, class_weights(dataset.tags, settings))
             decay = settings.weight_decay or None
             self.learner.compile(keras.optimizers.Adam(settings.learning_rate, weight_decay=decay))
