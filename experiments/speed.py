@@ -147,14 +147,13 @@ def stages(model: milsed.Model, clips: list[Path]) -> None:
         return results
 
     framing, runtime = model.framing, Runtime(model.folder / NETWORK_FILE)
-    rate = framing.extractor.rate
     print(f"\n{model.recipe.name}, ms of one core a clip: ", end="")
+    model.detect(clips)  # leaves the allocator as warm as it is in a real search
     with threadpool_limits(1):
         audio = each("reading", read_audio, clips)
-        audio = each("resampling", lambda clip: resample(clip[0], clip[1], rate), audio)
-        inputs = each("features", lambda waveform: framing.network_input(waveform, rate), audio)
+        inputs = each("features", lambda clip: framing.network_input(*clip), audio)
         each("network", lambda batch: runtime.run(["scores", "tags"], batch), inputs)
-        scores = [model.score_waveform(waveform, rate) for waveform in audio]
+        scores = [model.score_waveform(*clip) for clip in audio]
         each("events", lambda one: model.decoder().push(one, is_last=True), scores)
     print()
 
