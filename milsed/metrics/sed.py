@@ -16,6 +16,7 @@ from milsed.metrics.counts import Counts
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+    warnings.simplefilter("ignore", SyntaxWarning)  # dcase_util has stray backslashes
     from sed_eval.sound_event import EventBasedMetrics, SegmentBasedMetrics
 
 SEGMENT = 1.0  # seconds
