@@ -1,7 +1,9 @@
 import os
+import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from helpers import run, small_recipe, write_tones
@@ -12,6 +14,13 @@ from milsed.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def rng():
+    """Each test draws the same numbers whichever tests ran before it, through Keras too."""
+    random.seed(0)
+    return np.random.default_rng(0)
 
 
 @pytest.fixture(scope="session")

@@ -17,8 +17,6 @@ from milsed.networks.seeding import reseed
 from milsed.networks.strided import against_floor
 from milsed.networks.to_onnx import to_onnx
 
-RNG = np.random.default_rng(0)
-
 
 def built(recipe, classes=17):
     embeddings = SimpleNamespace(hop=1.0, width=512)
@@ -70,11 +68,11 @@ def test_a_networks_start_depends_on_its_seed_alone(name):
         np.testing.assert_array_equal(first, second)
 
 
-def test_the_gru_is_keras_2s():
-    x = RNG.standard_normal((2, 9, 5), np.float32)
+def test_the_gru_is_keras_2s(rng):
+    x = rng.standard_normal((2, 9, 5), np.float32)
     ours = BidirectionalGru(4)
     ours.build(x.shape)
-    ours.set_weights([RNG.standard_normal(weight.shape) for weight in ours.weights])
+    ours.set_weights([rng.standard_normal(weight.shape) for weight in ours.weights])
 
     def gate(x):
         return ops.clip(0.2 * x + 0.5, 0.0, 1.0)
@@ -88,10 +86,10 @@ def test_the_gru_is_keras_2s():
     np.testing.assert_allclose(ours(x), np.concatenate(halves, -1), atol=1e-5)
 
 
-def test_fused_batch_norm_is_kerass():
+def test_fused_batch_norm_is_kerass(rng):
     import tensorflow as tf
 
-    x, results = tf.constant(3 + 2 * RNG.standard_normal((8, 30, 20, 3), np.float32)), []
+    x, results = tf.constant(3 + 2 * rng.standard_normal((8, 30, 20, 3), np.float32)), []
     for layer in (BatchNorm(), layers.BatchNormalization(momentum=0.9)):
         with tf.GradientTape() as tape:
             tape.watch(x)
@@ -102,8 +100,8 @@ def test_fused_batch_norm_is_kerass():
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
-def test_the_floor_is_a_morphological_opening():
-    levels = RNG.uniform(-60, -20, (1, 40, 3)).astype(np.float32)
+def test_the_floor_is_a_morphological_opening(rng):
+    levels = rng.uniform(-60, -20, (1, 40, 3)).astype(np.float32)
     padded = np.pad(levels[0], ((5, 5), (0, 0)), constant_values=-1000)
     floor = ndimage.grey_opening(padded, (5, 1))[5:-5]
     np.testing.assert_allclose(
@@ -120,15 +118,17 @@ def test_the_floor_is_a_morphological_opening():
         ("default", {}),
     ],
 )
-def test_onnx_agrees_with_keras(name, settings):
+def test_onnx_agrees_with_keras(name, settings, rng):
     network, framing = built(small_recipe(name, settings), classes=3)
-    network.set_weights([w + RNG.uniform(0, 0.02, w.shape) for w in network.get_weights()])
+    reseed(network, 0)
+    # Biases and statistics start at 0 or 1, where a mistake in converting them would not show.
+    network.set_weights(
+        [w + rng.uniform(-0.1, 0.1, w.shape) * (w.ndim == 1) for w in network.get_weights()]
+    )
     inputs = {
-        "features": RNG.standard_normal((2, framing.frames, framing.extractor.width), np.float32),
+        "features": rng.standard_normal((2, framing.frames, framing.extractor.width), np.float32),
         "mask": (np.arange(framing.steps) < [[1], [99]]).astype(np.float32),
     }
     session = onnxruntime.InferenceSession(to_onnx(network).SerializeToString())
     for output, expected in network(inputs).items():
-        np.testing.assert_allclose(
-            session.run([output], inputs)[0], expected, atol=1e-3 if output == "embedding" else 1e-4
-        )
+        np.testing.assert_allclose(session.run([output], inputs)[0], expected, atol=1e-4)
