@@ -3,22 +3,34 @@
 The real training list gets stand-in audio: links, under its names, to a folder of 10 s clips.
 """
 
+import json
 import shutil
 import time
-from itertools import cycle
+from itertools import cycle, repeat
 from pathlib import Path
 
 import numpy as np
-from speed import MILSED, timed
+from threadpoolctl import threadpool_limits
+from timing import MILSED, timed
 
 import milsed
 from milsed.cli.parser import Parser
+from milsed.data import Dataset
+from milsed.features import make_extractor
+from milsed.features.cache import ENTRIES_PER_SHARD, CachedFeatures, Entry, keys_of
+from milsed.features.framing import Framing
+from milsed.features.shards import write_index, write_shard
 from milsed.labels import Event, Labels
+from milsed.recipes import Recipe
 from milsed.studies import run_script
+from milsed.training.frame_labels import label_frames
+from milsed.training.preparation import prepare
+from milsed.training.sampling import plan_draws
 
 
 def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
     audio, labels, model = folder / "audio", folder / "weak.csv", folder / "model"
+    found = folder / "tags.csv"
     shutil.rmtree(folder / "cache", ignore_errors=True)
     audio.mkdir(parents=True, exist_ok=True)
     labels.write_text("\n".join(rows), "utf-8")
@@ -26,42 +38,69 @@ def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
     for name, clip in zip(names, cycle(clips)):
         if not (audio / f"Y{name}").exists():
             (audio / f"Y{name}").symlink_to(clip)
-    train = [
-        "train",
-        audio,
-        "--labels",
-        labels,
-        "-o",
-        model,
-        "--overwrite",
-        "--cache",
-        folder / "cache",
-    ]
-    train += ["--set=training.epochs=1", "--set=encoder.width=1"]
-    one_step = ["--set=training.steps=1", "--set=training.validation=0"]
+    train = ["train", audio, "--labels", labels, "-o", model, "--cache", folder / "cache"]
+    train += ["--overwrite", "--set=training.epochs=1"]
+    one_step = [*train, "--set=training.steps=1", "--set=training.validation=0"]
+    # Left alone, the network would widen with the data, and the two sizes could not be compared.
+    narrow = "--set=encoder.width=1"
     commands = {
         "check": ["check", audio, "--labels", labels],
-        "features and one step": [*train, *one_step],
-        "one step, with a warm cache": [*train, *one_step],
-        "200 steps and validation": [*train, "--set=training.steps=200"],
-        "detect": [
-            "detect",
-            model,
-            audio,
-            "-o",
-            folder / "events.tsv",
-            "--tags",
-            folder / "tags.csv",
-        ],
-        "evaluate": ["evaluate", labels, folder / "tags.csv"],
+        "features and one step": [*one_step, narrow],
+        "one step, with a warm cache": [*one_step, narrow],
+        "200 steps and validation": [*train, narrow, "--set=training.steps=200"],
+        "detect": ["detect", model, audio, "-o", folder / "events.tsv", "--tags", found],
+        "evaluate": ["evaluate", labels, found],
     }
     for name, command in commands.items():
-        took = timed(*MILSED, *command)
-        print(
-            f"| {len(names):,} | {name} | {took.seconds:.1f} | {took.megabytes:.0f} |", flush=True
-        )
+        report(len(names), name, *command)
+    places = [json.loads(path.read_bytes()) for path in (folder / "cache").rglob("*.json")]
     size = sum(path.stat().st_size for path in (folder / "cache").rglob("*.f16"))
-    print(f"| {len(names):,} | the cache holds {size / 1e9:.2f} GB | | |")
+    print(f"The cache holds {sum(map(len, places)):,} entries in {size / 1e9:.2f} GB")
+
+    dataset = milsed.load_dataset(audio, labels)
+    sampler(dataset, milsed.load_recipe("default"), folder / "cache")
+    recipe = milsed.load_recipe("crnn-d", {"training.validation": 0})
+    stand_in_copies(dataset, recipe, folder / "cache")
+    report(len(names), "crnn-d: one step, with a warm cache", *one_step, "--recipe=crnn-d")
+    sampler(dataset, recipe, folder / "cache")
+
+
+def report(clips: int, name: str, *command: object) -> None:
+    took = timed(*MILSED, *command)
+    memory = f"{took.megabytes:.0f} | {took.own_megabytes:.0f}"
+    print(f"| {clips:,} | {name} | {took.seconds:.1f} | {memory} |", flush=True)
+
+
+def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
+    """Give every clip and copy a cache entry, in shards that are hard links to one real one."""
+    framing = Framing(recipe, make_extractor(recipe, to_train=True))
+    some = [Entry(path) for path in dataset.paths[:ENTRIES_PER_SHARD]]
+    real = CachedFeatures(some, framing, longest=recipe.training.longest, cache=cache)
+    places = list(write_shard(real.folder, zip(real.keys, real, strict=False)).values())
+    draws = plan_draws(dataset.tags, recipe)
+    keys = keys_of([Entry(dataset.paths[clip], copy) for clip, copy in draws])
+    for first in range(0, len(keys), len(places)):
+        shard, at = f"{places[0].shard}-{first}", min(first, len(keys) - len(places))
+        Path(f"{shard}.f16").hardlink_to(f"{places[0].shard}.f16")
+        write_index(shard, dict(zip(keys[at : at + len(places)], places, strict=True)))
+
+
+def sampler(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
+    material, labels = prepare(dataset, recipe, cache=cache).training, None
+    if recipe.remix:  # pasting costs most, and needs frame labels: here a third of each clip
+        scores = np.zeros((material.framing.steps, len(dataset.classes)))
+        scores[: len(scores) // 3] = 1
+        every = repeat(scores, len(material.features))
+        labels = label_frames(material.features, material.tags, every, {}, material.framing.stride)
+    with threadpool_limits(1):
+        began = time.perf_counter()
+        clips = sum(len(batch["features"]) for batch in material.epoch(0, 512, labels))
+        rate = clips / (time.perf_counter() - began)
+    print(
+        f"{recipe.name}: {len(material.features):,} entries give {rate:,.0f} clips/s, "
+        f"with {len(list(Path('/proc/self/fd').iterdir()))} open files",
+        flush=True,
+    )
 
 
 def a_day_of_events() -> None:
@@ -86,14 +125,15 @@ def main() -> None:
     parser.add_argument("clips", type=Path, help="a folder of 10 s clips")
     parser.add_argument("-o", "--output", type=Path, default="runs/full-size", metavar="DIR")
     args = parser.parse_args()
-    rows, clips = (
-        args.labels.read_text("utf-8").splitlines(),
-        sorted(args.clips.absolute().iterdir()),
-    )
-    tenth = set(list(milsed.read_labels(args.labels).tags)[::10])
-    print("| Clips | Process | Seconds | Peak MB |\n|---|---|---|---|")
+    rows = args.labels.read_text("utf-8").splitlines()
+    clips = sorted(args.clips.absolute().iterdir())
+    names = list(milsed.read_labels(args.labels).tags)
+    tenth = set(names[::10])
+    print("| Clips | Process | Seconds | Peak MB | Of its own |\n|---|---|---|---|---|")
     stages([row for row in rows if row.split("\t")[0] in tenth], clips, args.output / "tenth")
     stages(rows, clips, args.output / "whole")
+    segments = args.labels.with_name("training_set.csv")  # the same tags, in AudioSet's layout
+    report(len(names), "evaluate, the two label files", "evaluate", args.labels, segments)
     a_day_of_events()
 
 

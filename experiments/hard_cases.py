@@ -11,6 +11,13 @@ from milsed.demo.scenes import RATE, SOUNDS, place, street_noise, write_scenes
 from milsed.labels import Event
 from milsed.studies import run_script
 
+
+def whistle(hertz: float, rng: np.random.Generator) -> np.ndarray:
+    time = np.arange(int(rng.uniform(1, 3) * RATE)) / RATE
+    return np.sin(2 * np.pi * hertz * rng.uniform(0.98, 1.02) * time)
+
+
+WHISTLES = {"low whistle": partial(whistle, 2000), "high whistle": partial(whistle, 2400)}
 OTHERS = {"passing engine": 0.4, "reversing beeps": 0.4}
 
 
@@ -24,7 +31,7 @@ def scene(
     audio, events = street_noise(rng, seconds), []
     for number, label in enumerate(odds):
         if rng.random() < odds[label]:
-            sound = SOUNDS[label](rng)
+            sound = (SOUNDS | WHISTLES)[label](rng)
             sound = np.resize(sound, int(length * RATE)) if length and not number else sound
             events.append(Event(*place(audio, sound, rng.uniform(-5, 12), rng), label))
     return 0.5 * audio / np.abs(audio).max(), events
@@ -38,6 +45,7 @@ CASES: dict[str, tuple] = {
     "rare": ("siren", 600, partial(scene, {"siren": 0.01} | OTHERS), SIRENS),
     "fills-its-clip": ("siren", 60, *[partial(SIRENS, length=10)] * 2),
     "short-events": ("horn", 60, *[partial(scene, {"horn": 0.5} | OTHERS, length=0.2)] * 2),
+    "close-pitches": ("low whistle", 60, *[partial(scene, dict.fromkeys(WHISTLES, 0.5))] * 2),
     "minute-long": ("siren", 40, partial(SIRENS, seconds=60), SIRENS),
 }
 

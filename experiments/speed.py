@@ -3,17 +3,15 @@
 Run it on an idle Linux machine. It makes its inputs from the scenes, in the output folder.
 """
 
-import subprocess
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
+from timing import MILSED, timed
 
 import milsed
 from milsed.audio import read_audio, resample
@@ -22,26 +20,7 @@ from milsed.models import load_model
 from milsed.networks.runtime import NETWORK_FILE, Runtime
 from milsed.studies import run_script
 
-MILSED = ["-m", "milsed"]
-# A process that is forked from a large one starts with that one's peak memory.
-LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 IN_PYTHON = "import milsed, sys; milsed.load(sys.argv[1]).detect(sys.argv[2]).events"
-
-
-class Timing(NamedTuple):
-    seconds: float
-    megabytes: float
-    printed: list[str]
-
-
-def timed(*arguments: object) -> Timing:
-    began = time.perf_counter()
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
-    *printed, kilobytes = subprocess.check_output(command, text=True).split()
-    return Timing(time.perf_counter() - began, int(kilobytes) / 1000, printed)
 
 
 def made(folder: Path, name: str, count: int, write: Callable[[Path, int], object]) -> Path:
@@ -129,11 +108,12 @@ def detection(args: Namespace) -> None:
             )
         for name, seconds, command in jobs:
             took = timed(*command)
-            rate, recipe = seconds / took.seconds, load_model(model).recipe.name
+            rate, recipe = seconds / took.seconds, Path(model).name
             speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
             print(f"| {recipe} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
-    for model in args.models:
-        stages(load_model(model), clips[:50])
+    for model in map(milsed.load, args.models):
+        if isinstance(model, milsed.Model):
+            stages(model, clips[:50])
 
 
 def stages(model: milsed.Model, clips: list[Path]) -> None:
@@ -151,7 +131,9 @@ def stages(model: milsed.Model, clips: list[Path]) -> None:
     model.detect(clips)  # leaves the allocator as warm as it is in a real search
     with threadpool_limits(1):
         audio = each("reading", read_audio, clips)
-        inputs = each("features", lambda clip: framing.network_input(*clip), audio)
+        inputs = each(
+            "features", lambda clip: framing.network_input(framing.extractor(*clip)), audio
+        )
         each("network", lambda batch: runtime.run(["scores", "tags"], batch), inputs)
         scores = [model.score_waveform(*clip) for clip in audio]
         each("events", lambda one: model.decoder().push(one, is_last=True), scores)

@@ -19,14 +19,21 @@ def _hidden_sibling(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}.tmp")
 
 
+def is_stream(path: PathLike) -> bool:
+    """Whether this is a pipe or a device."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 @contextmanager
 def atomic_file(path: PathLike, mode: str = "w") -> Iterator[IO[Any]]:
     """Open a file that takes the name `path` only once it is whole. Text is UTF-8."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device can't be renamed over
+    if is_stream(path):  # it can't be renamed over
         with open(path, mode, **text) as file:
             yield file
         return
+    if os.path.isdir(path):
+        raise MilsedError(f"{path} is a folder, where the name of a file is expected")
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden_sibling(path)

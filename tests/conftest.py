@@ -10,6 +10,8 @@ from helpers import run, small_recipe, write_tones
 from hypothesis import settings
 
 import milsed
+from milsed import MilsedError
+from milsed.augment import muda_copies
 from milsed.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -123,3 +125,11 @@ def text_file(tmp_path):
 def optional():
     """Skips a test for want of something optional, except in CI, which installs everything."""
     return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture
+def muda(optional):
+    try:
+        muda_copies.require(["pitch", "drc"])
+    except MilsedError as error:
+        optional(str(error))

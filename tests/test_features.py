@@ -7,6 +7,8 @@ import numpy as np
 import pumpp
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from milsed import MilsedError, load_recipe
 from milsed.audio import resample
@@ -34,14 +36,26 @@ def with_deltas(values, orders):
     return np.vstack([values, *deltas]).T
 
 
-def test_the_crnn_features_are_pumpps():
-    audio = noisy_chirp(10, 44100)
+@pytest.mark.parametrize("to_train", [True, False])
+@pytest.mark.parametrize("seconds", [10, 1.024])
+def test_the_crnn_features_are_pumpps(to_train, seconds):
+    audio = noisy_chirp(seconds, 44100)
     mel = pumpp.feature.Mel(
         "mel", sr=44100, hop_length=1024, n_fft=2048, n_mels=128, log=True, conv="tf"
     )
-    frames = make_extractor(load_recipe("crnn-b"))(audio, 44100)
-    assert frames.shape == (430, 128)
+    frames = make_extractor(load_recipe("crnn-b"), to_train=to_train)(audio, 44100)
+    assert frames.shape == (len(audio) // 1024, 128)
     np.testing.assert_allclose(frames, mel.transform(audio, 44100)["mel/mag"][0, ..., 0], atol=0.01)
+
+
+@given(samples=st.integers(1, 9000), level=st.sampled_from([0, 1e-4, 1]))
+def test_the_crnn_detects_on_the_features_that_it_trains_on(samples, level):
+    audio = level * np.random.default_rng(samples).standard_normal(samples, np.float32)
+    trained, detected = (
+        make_extractor(load_recipe("crnn-b"), to_train=to_train)(audio, 44100)
+        for to_train in (True, False)
+    )
+    np.testing.assert_allclose(detected, trained, atol=0.01, strict=True)
 
 
 def test_log_mel_and_its_delta_are_librosas():

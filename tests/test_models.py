@@ -2,10 +2,12 @@ import json
 import shutil
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import milsed
 from milsed import MilsedError
+from milsed.audio import read_audio, resample
 
 
 @pytest.fixture
@@ -85,6 +87,22 @@ def test_a_vote_across_features_and_frame_rates(tone_model, tones, clip, tmp_pat
     assert (
         milsed.evaluate(tones / "test_tags.csv", fused.detect(tones / "test"))["tagging.f1"] > 0.8
     )
+
+
+@pytest.mark.parametrize("rule", ["geometric-mean", "vote"])
+def test_an_exported_ensemble_agrees(tone_model, clip, tmp_path, rule):
+    members = [tone_model("crnn-a"), tone_model("dcase-baseline"), tone_model("crnn-a")]
+    fused = milsed.ensemble(members, tmp_path / "fused", rule=rule)
+    milsed.export(fused, tmp_path / "one.onnx")
+    audio = resample(*read_audio(clip), 44100)
+    (exported,) = onnxruntime.InferenceSession(tmp_path / "one.onnx").run(None, {"waveform": audio})
+    np.testing.assert_allclose(exported, fused.scores(audio, rate=44100)["audio"].values, atol=2e-3)
+
+
+def test_an_ensemble_of_two_sample_rates_is_not_exported(tone_model, tmp_path):
+    fused = milsed.ensemble([tone_model("crnn-a"), tone_model("mil-cnn")], tmp_path / "fused")
+    with pytest.raises(MilsedError, match="16000 and 44100 Hz"):
+        milsed.export(fused, tmp_path / "one.onnx")
 
 
 def test_members_must_share_their_classes(tone_model, model, tmp_path):

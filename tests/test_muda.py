@@ -5,21 +5,10 @@ from helpers import SMALL
 
 import milsed
 from milsed import MilsedError
-from milsed.augment import muda_copies
 from milsed.augment.copies import Copy, make_copies, muda_copies_of
-from milsed.features import make_extractor
-from milsed.features.framing import Framing
 from milsed.training.preparation import prepare
 
 RATE = 22050
-
-
-@pytest.fixture
-def muda(optional):
-    try:
-        muda_copies.require(["pitch", "drc"])
-    except MilsedError as error:
-        optional(str(error))
 
 
 @pytest.mark.parametrize(("semitones", "level"), [(-5, 1e-5), (3, 1.0)])
@@ -50,14 +39,13 @@ def test_each_drc_preset_narrows_the_range(muda):
 def test_copies_are_cached_and_never_of_validation_clips(muda, tones, tmp_path, monkeypatch):
     clips = milsed.load_dataset(tones / "train", tones / "train_tags.csv").subset(range(4))
     recipe = milsed.load_recipe("crnn-d", SMALL | {"copies.clips": None})
-    framing = Framing(recipe, make_extractor(recipe))
-    first = prepare(clips, recipe, framing, cache=tmp_path)
+    first = prepare(clips, recipe, cache=tmp_path)
     trained, held = first.training.features, first.validation.features
     assert (len(trained), len(held)) == (2 * 15, 2)
     assert not {e.path for e in held.entries} & {e.path for e in trained.entries}
     monkeypatch.setenv("PATH", "")  # now the programs could not run
     np.testing.assert_array_equal(
-        prepare(clips, recipe, framing, cache=tmp_path).training.features[7], trained[7]
+        prepare(clips, recipe, cache=tmp_path).training.features[7], trained[7]
     )
 
 

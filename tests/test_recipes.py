@@ -37,7 +37,7 @@ def test_keras_onnx_and_the_export_agree(tone_model, tones, tmp_path, request, n
     rate = framing.extractor.rate
     audio = resample(*read_audio(tones / "test/test003.wav"), rate)[: int(1.7 * rate)]
     (scores,) = model.scores(audio, rate=rate).values()
-    in_keras = model.keras_network()(framing.network_input(audio, rate))
+    in_keras = model.keras_network()(framing.network_input(framing.extractor(audio, rate)))
     np.testing.assert_allclose(
         scores.values, in_keras["scores"][0][: len(scores.values)], atol=1e-4
     )
@@ -61,7 +61,8 @@ def test_embeddings_can_be_exported(tone_model, tones, tmp_path, cli):
     model = tone_model("mil-dnn")
     assert cli("embed", model.folder, tones / "test", "-o", tmp_path)[0] == 0
     first_stage = milsed.load(model.folder / "embedder")
-    inputs = first_stage.framing.network_input(*read_audio(tones / "test/test003.wav"))
+    framing = first_stage.framing
+    inputs = framing.network_input(framing.extractor(*read_audio(tones / "test/test003.wav")))
     with np.load(tmp_path / "test003.wav.npz") as stored:
         assert stored["edges"].tolist() == [0, 1, 2]
         np.testing.assert_allclose(

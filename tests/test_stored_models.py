@@ -25,7 +25,8 @@ def test_it_opens_whole_and_scores_as_it_did(name):
     model = milsed.load(STORED / name)
     scores = model.scores(sweep_in_noise(), rate=44100)["audio"]
     np.testing.assert_allclose(scores.values, np.loadtxt(STORED / f"{name}.txt"), atol=1e-3)
-    inputs = model.framing.network_input(sweep_in_noise().astype(np.float32), 44100)
+    frames = model.framing.extractor(sweep_in_noise().astype(np.float32), 44100)
+    inputs = model.framing.network_input(frames)
     in_keras = model.keras_network()(inputs)["scores"][0][: len(scores.values)]
     np.testing.assert_allclose(in_keras, scores.values, atol=1e-4)
     assert len(model.history) == model.recipe.training.epochs

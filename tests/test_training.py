@@ -49,6 +49,19 @@ def test_the_embedding_cnn_is_chosen_by_f1():
     assert schedule.progress.kept_epoch == 2
 
 
+def test_muon_steps_along_the_gradients_singular_vectors_about_equally(rng):
+    from milsed.networks.backend import keras
+    from milsed.training.muon import Muon
+
+    gradient = rng.standard_normal((3, 3, 8, 16), np.float32) * np.linspace(1, 9, 16, dtype="f4")
+    kernel = keras.Variable(np.zeros_like(gradient))
+    Muon(learning_rate=1.0).apply([gradient], [kernel])
+    left, _, right = np.linalg.svd(gradient.reshape(72, 16), full_matrices=False)
+    moved = -left.T @ np.reshape(kernel.numpy(), (72, 16)) @ right.T / (0.2 * np.sqrt(72))
+    np.testing.assert_allclose(moved, np.diag(moved.diagonal()), atol=1e-3)
+    np.testing.assert_allclose(moved.diagonal(), 1, atol=0.35)
+
+
 def test_a_bag_is_the_whole_recording_and_padding_is_not_pooled():
     from milsed.networks.build import build_network
     from milsed.training.learner import Learner

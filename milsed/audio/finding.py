@@ -39,7 +39,7 @@ def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str
                 yield name, entry.path
 
 
-def name_audio(sources: Iterable[PathLike]) -> dict[str, str]:
+def name_audio(sources: PathLike | Iterable[PathLike]) -> dict[str, str]:
     """Map names to paths for any mix of files and folders.
 
     Names are relative to the folder that was given, and a file's is its own. Where two
@@ -47,13 +47,15 @@ def name_audio(sources: Iterable[PathLike]) -> dict[str, str]:
     """
     found = [
         item
-        for source in sources
+        for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)
         for item in (
             find_audio(source).items()
             if os.path.isdir(source)
             else [(Path(source).name, os.fspath(source))]
         )
     ]
+    if not found:
+        raise MilsedError("no audio was given")
     names = {os.path.abspath(path): name for name, path in found}
     if len(set(names.values())) == len(names):
         return {name: path for name, path in found if names[os.path.abspath(path)] == name}

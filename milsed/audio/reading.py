@@ -2,11 +2,12 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
@@ -16,6 +17,9 @@ from milsed.audio.finding import SNDFILE_SUFFIXES
 from milsed.errors import AudioError
 from milsed.storage import PathLike
 
+if TYPE_CHECKING:
+    import av
+
 MAX_RATE = 768_000
 MAX_CHANNELS = 64
 BLOCK_SAMPLES = 1 << 19
@@ -23,6 +27,8 @@ SEEK_MARGIN = 1.0  # seconds, for a codec to settle
 # Programs that write to a pipe can't know the size, and declare about 2 or 4 GiB.
 UNKNOWN_CHUNK_SIZE = 0x7F000000
 SHORT_DATA_CHUNK = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+# PyAV gives up the GIL several times a frame, so two threads in it are slower than one.
+_DECODING = threading.Lock()
 
 
 class _Decoder(NamedTuple):
@@ -110,15 +116,14 @@ def _to_mono(block: np.ndarray, channel: int | None) -> np.ndarray:
     channels = block.shape[1]
     if channel is not None:
         block, channels = block[:, channel - 1 : channel], 1
-    mono = block[:, 0].astype(np.float32)
+    is_whole = block.dtype.kind in "iu"
+    scale = np.float32((2.0 ** (1 - 8 * block.itemsize) if is_whole else 1) / channels)
+    total = block[:, 0]
     for other in range(1, channels):  # several times faster than a mean over the short axis
-        mono += block[:, other]
-    if block.dtype.kind in "iu":
-        mono *= np.float32(2.0 ** (1 - 8 * block.itemsize) / channels)
-    elif not np.isfinite(mono).all():
+        total = np.add(total, block[:, other], dtype=np.float32)
+    mono: np.ndarray = np.multiply(total, scale, dtype=np.float32)
+    if not is_whole and not np.isfinite(mono).all():
         raise AudioError("it holds samples that are NaN or infinite")
-    elif channels > 1:
-        mono /= np.float32(channels)
     return mono
 
 
@@ -176,8 +181,6 @@ def _ffmpeg(path: PathLike, start: float) -> Iterator[_Decoder]:
     import av
 
     def blocks() -> Iterator[np.ndarray]:
-        # Gathers the codec's small frames, and holds the format steady, in C.
-        gather = av.AudioResampler("flt", stream.layout, rate, BLOCK_SAMPLES // 8)
         origin = float((stream.start_time or 0) * (stream.time_base or 0))
         if start > SEEK_MARGIN:
             container.seek(round((origin + start - SEEK_MARGIN) * av.time_base))
@@ -185,14 +188,13 @@ def _ffmpeg(path: PathLike, start: float) -> Iterator[_Decoder]:
         if (first := next(frames, None)) is None:
             return
         position = round(((first.time or 0) - origin) * rate) if start > SEEK_MARGIN else 0
-        for frame in chain([first], frames, [None]):
-            if frame is not None:
-                frame.pts = None
-            for gathered in gather.resample(frame):
+        to_float = av.AudioResampler("flt", stream.layout, rate)
+        for long_frame in chain(_gathered(chain([first], frames)), [None]):
+            for frame in to_float.resample(long_frame):
                 early = max(0, round(start * rate) - position)
-                position += gathered.samples
-                if early < gathered.samples:
-                    yield gathered.to_ndarray().reshape(-1, channels)[early:]
+                position += frame.samples
+                if early < frame.samples:
+                    yield frame.to_ndarray().reshape(-1, channels)[early:]
         if length_is_exact and position / rate < 0.95 * seconds - 0.2:
             raise AudioError("it is truncated")
 
@@ -216,3 +218,20 @@ def _ffmpeg(path: PathLike, start: float) -> Iterator[_Decoder]:
             yield _Decoder(rate, channels, seconds, blocks())
     except (av.FFmpegError, ValueError):
         raise AudioError("it is not audio, or is damaged") from None
+
+
+def _gathered(frames: Iterator["av.AudioFrame"]) -> Iterator["av.AudioFrame"]:
+    """A codec's short frames as long ones, since converting each costs more than decoding it."""
+    import av
+
+    held, is_more = av.AudioFifo(), True
+    while is_more:
+        is_more = False
+        with _DECODING:
+            for frame in frames:
+                frame.pts = None
+                held.write(frame)
+                if is_more := held.samples >= BLOCK_SAMPLES // 4:
+                    break
+        if (long_frame := held.read()) is not None:
+            yield long_frame

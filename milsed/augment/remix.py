@@ -7,6 +7,8 @@ from milsed.recipes import schema
 
 NEPERS_PER_DB = np.float32(np.log(10) / 10)
 QUIETEST_AMBIENCE = 1e-5  # of the loudest frame, for clips that are mostly digital silence
+PAUSE = 0.01  # of the loudest frame
+CHANCE_OF_STRETCH = 0.5  # repeated and dropped frames are a texture that real sounds lack
 
 
 def to_power(levels: np.ndarray) -> np.ndarray:
@@ -17,10 +19,14 @@ def to_levels(power: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(power, np.float32(LEAST_POWER))) / NEPERS_PER_DB
 
 
-def ambience(power: np.ndarray) -> float:
-    """The power of a typical frame."""
-    totals = power.sum(axis=1)
+def ambience(totals: np.ndarray) -> float:
+    """The typical one among the frames' whole powers."""
     return float(max(np.median(totals), QUIETEST_AMBIENCE * totals.max()))
+
+
+def active_level(totals: np.ndarray) -> float:
+    """The mean of the frames' whole powers without the pauses, as between a clock's ticks."""
+    return float(totals[totals >= PAUSE * totals.max()].mean() or 1)
 
 
 def gain(rng: np.random.Generator, least_db: float, most_db: float) -> float:
@@ -30,17 +36,20 @@ def gain(rng: np.random.Generator, least_db: float, most_db: float) -> float:
 def recoloured(power: np.ndarray, settings: schema.Remix, rng: np.random.Generator) -> np.ndarray:
     """Shift, stretch and equalise the bands, as another source or microphone would."""
     count = power.shape[1]
-    bands, stretch = np.arange(count), np.exp(settings.band_stretch * rng.uniform(-1, 1))
-    origins = (bands - count / 2) * stretch + count / 2 + settings.band_shift * rng.uniform(-1, 1)
-    moved = np.maximum(0, 1 - np.abs(bands[:, None] - np.clip(origins, 0, count - 1)))
+    # Small moves are the likeliest, so that classes which differ only in pitch stay apart.
+    shift, stretch = rng.triangular(-1, 0, 1, 2) * (settings.band_shift, settings.band_stretch)
+    bands = np.arange(count)
+    origins = (bands - count / 2) * np.exp(stretch) + count / 2 + shift
     knots = settings.equaliser * rng.uniform(-1, 1, rng.integers(3, 9))
     equaliser = to_power(np.interp(bands, np.linspace(0, count - 1, len(knots)), knots))
-    return power @ (moved.astype(np.float32) * equaliser)
+    # The nearest band, since a blend of two would smooth away the grain that tells noises apart.
+    return power[:, np.clip(np.rint(origins).astype(int), 0, count - 1)] * equaliser
 
 
 def pace(settings: schema.Remix, rng: np.random.Generator) -> float:
     """Source frames per output frame."""
-    return float(np.exp(settings.time_stretch * rng.uniform(-1, 1)))
+    is_stretched = rng.random() < CHANCE_OF_STRETCH
+    return float(np.exp(is_stretched * settings.time_stretch * rng.uniform(-1, 1)))
 
 
 def low_passed(power: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -12,14 +12,14 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from milsed.detection.engine import decode, score_sources
+from milsed.detection.engine import Part, decode, score_sources
 from milsed.detection.score_files import score_path, written_to
 from milsed.errors import AudioError, MilsedError
 from milsed.labels.labels import Event
 from milsed.labels.writing import FileResult, event_outputs, tag_delimiter, write_events, write_tags
 from milsed.parallel import parallel_map
 from milsed.progress import progress_bar, say
-from milsed.storage import PathLike, digest, file_stamp, refuse_to_overwrite
+from milsed.storage import PathLike, digest, file_stamp, is_stream, refuse_to_overwrite
 
 if TYPE_CHECKING:
     from milsed.models.detector import Detector
@@ -35,13 +35,12 @@ class _Search:
 
     def run(self, paths: Mapping[str, str]) -> Iterator[tuple[str, FileResult | AudioError]]:
         scorer, windowing = self.detector.score_waveform, self.detector.windowing
-        for name, parts in score_sources(scorer, windowing, paths, self.channel):
-            if self.scores:
-                parts = written_to(score_path(self.scores, name), parts)
-            try:
-                yield name, decode(self.detector, name, parts)
-            except AudioError as error:
-                yield name, error
+        return score_sources(scorer, windowing, paths, self.channel, self._result)
+
+    def _result(self, name: str, parts: Iterable[Part]) -> FileResult:
+        if self.scores:
+            parts = written_to(score_path(self.scores, name), parts)
+        return decode(self.detector, name, parts)
 
     def __call__(self, paths: Mapping[str, str]) -> list[tuple[str, FileResult | AudioError]]:
         return list(self.run(paths))
@@ -100,8 +99,8 @@ def _on_cluster(
 
 class _Journal:
     def __init__(self, output: PathLike) -> None:
-        is_device = os.path.exists(output) and not (os.path.isfile(output) or os.path.isdir(output))
-        self.path = Path(f"{Path(output).name if is_device else os.path.abspath(output)}.partial")
+        beside = Path(output).name if is_stream(output) else os.path.abspath(output)
+        self.path = Path(f"{beside}.partial")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._offsets: dict[str, int] = {}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, groupby
 from operator import call
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Waveform(NamedTuple):
     rate: int
 
 
+Result = TypeVar("Result")
 Source = str | Waveform
 Scorer = Callable[[np.ndarray, int], Scores]
 
@@ -49,12 +50,19 @@ def score_window(scorer: Scorer, window: Window) -> Part:
 
 
 def score_sources(
-    scorer: Scorer, windowing: Windowing, sources: Mapping[str, Source], channel: int | None
-) -> Iterator[tuple[str, Iterator[Part]]]:
-    """Yield each name with its parts, which raise `AudioError` where the recording is bad."""
+    scorer: Scorer,
+    windowing: Windowing,
+    sources: Mapping[str, Source],
+    channel: int | None,
+    gather: Callable[[str, Iterator[Part]], Result],
+) -> Iterator[tuple[str, Result | AudioError]]:
+    """Yield each name with what `gather` makes of its parts, or with why it can't be read."""
     outcomes = chain.from_iterable(parallel_map(call, _jobs(scorer, windowing, sources, channel)))
     for name, its_outcomes in groupby(outcomes, lambda outcome: outcome[0]):
-        yield name, _parts(its_outcomes)
+        try:
+            yield name, gather(name, _parts(its_outcomes))
+        except AudioError as error:
+            yield name, error
 
 
 def decode(detector: "Detector", name: str, parts: Iterable[Part]) -> FileResult:

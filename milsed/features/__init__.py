@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from milsed.features.crnn_mel import CrnnMel
 from milsed.features.extractor import Extractor
+from milsed.features.spectral import Spectral
 from milsed.recipes import Recipe, schema
 
 # Where a model folder keeps the source of its embeddings.
@@ -10,16 +12,16 @@ EMBEDDER_FOLDER = "embedder"
 EMBEDDER_FILE = "embedder.onnx"
 
 
-def make_extractor(recipe: Recipe, folder: Path = Path()) -> Extractor:
+def make_extractor(recipe: Recipe, folder: Path = Path(), *, to_train: bool = False) -> Extractor:
     """The features of `recipe`. `folder` is the model's, which holds any embedding network."""
     settings = recipe.features
-    if isinstance(settings, schema.PumppMel):
+    if isinstance(settings, schema.PumppMel) and to_train:
         from milsed.features.pumpp_mel import PumppMel
 
         return PumppMel(settings)
+    if isinstance(settings, schema.PumppMel):
+        return CrnnMel(settings)
     if isinstance(settings, schema.LogMel | schema.Mfcc):
-        from milsed.features.spectral import Spectral
-
         return Spectral(settings)
 
     from milsed.features.embeddings import OnnxEmbedding, TrainedEmbedding

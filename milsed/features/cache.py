@@ -44,6 +44,11 @@ def cache_folder(given: PathLike | None = None) -> Path:
     return Path(chosen).absolute()
 
 
+def keys_of(entries: Sequence[Entry]) -> list[str]:
+    stamps = {path: digest(file_stamp(path)) for path in {entry.path for entry in entries}}
+    return [f"{stamps[path]} {copy.kind} {copy.value}" for path, copy in entries]
+
+
 @dataclass(frozen=True)
 class _ShardMaker:
     folder: Path
@@ -102,14 +107,13 @@ class CachedFeatures:
     ) -> None:
         extractor = framing.extractor
         layout = REVISION, version("soxr"), framing.window, framing.frames, channel, longest
-        folder = cache_folder(cache) / digest(extractor.identity, repr(layout))
+        self.folder = folder = cache_folder(cache) / digest(extractor.identity, repr(layout))
         folder.mkdir(parents=True, exist_ok=True)
         self._maker = _ShardMaker(
             folder, framing, channel, longest, os.getcwd() if scheduler else ""
         )
         self._reader = ShardReader(extractor.width)
-        stamps = {path: digest(file_stamp(path)) for path in {entry.path for entry in entries}}
-        keys = [f"{stamps[path]} {copy.kind} {copy.value}" for path, copy in entries]
+        keys = keys_of(entries)
         wanted = dict(zip(keys, entries, strict=True))
         places = read_places(folder, wanted, extractor.width)
         self.failures: dict[str, str] = {}
@@ -137,7 +141,7 @@ class CachedFeatures:
             self._places[index] = places[key]
             frames = self._reader.read(places[key], verify=True)
             if frames is None:
-                raise MilsedError(f"{self._maker.folder} does not keep what is written to it")
+                raise MilsedError(f"{self.folder} does not keep what is written to it")
         self._verified[index] = True
         return frames
 
@@ -158,7 +162,7 @@ class CachedFeatures:
         for entry in missing[:: max(1, len(missing) // 100)]:
             with suppress(AudioError), open_audio(entry.path) as recording:
                 seconds.append(min(recording.seconds, self._maker.longest))
-        extractor, folder = self._maker.framing.extractor, self._maker.folder
+        extractor, folder = self._maker.framing.extractor, self.folder
         needed = len(missing) * np.mean(seconds or 0) / extractor.hop * extractor.width * 2
         free = shutil.disk_usage(folder).free
         account = (

@@ -27,7 +27,7 @@ class TrainedEmbedding(Extractor):
         self.identity = f"{inner.identity} through {self._runtime.digest}"
 
     def extract(self, waveform: np.ndarray) -> np.ndarray:
-        inputs = self._framing.network_input(waveform, self.rate)
+        inputs = self._framing.network_input(self._framing.extractor(waveform, self.rate))
         (embedding,) = self._runtime.run(["embedding"], inputs)
         return embedding[0, : int(inputs["mask"].sum())]
 

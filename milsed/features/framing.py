@@ -55,9 +55,8 @@ class Framing:
         padding = np.tile(self.extractor.silence.astype(frames.dtype), (length - len(frames), 1))
         return np.concatenate([frames, padding])
 
-    def network_input(self, waveform: np.ndarray, rate: int) -> dict[str, np.ndarray]:
+    def network_input(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         """A batch of one window: its features, and a mask that is 1 at real score frames."""
-        frames = self.extractor(waveform, rate)
         length = self._accepted(len(frames)) if self.local else self.frames
         mask = np.arange(length // self.stride) < self.real_steps(len(frames))
         return {"features": self.fill(frames, length)[None], "mask": mask[None].astype(np.float32)}

@@ -1,4 +1,7 @@
-"""The CRNN paper's features. This is the only module that uses pumpp."""
+"""The CRNN paper's features for training, from pumpp as they were there.
+
+This is the only module that uses pumpp.
+"""
 
 from importlib.metadata import version
 

@@ -9,7 +9,7 @@ import json
 import time
 import uuid
 import zlib
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,9 +40,13 @@ def write_shard(folder: Path, entries: Iterable[tuple[str, np.ndarray]]) -> dict
     if not places:
         Path(f"{shard}.f16").unlink()
         return places
-    with atomic_file(f"{shard}.json") as file:
-        json.dump({key: place[1:] for key, place in places.items()}, file)
+    write_index(shard, places)
     return places
+
+
+def write_index(shard: str, places: Mapping[str, Place]) -> None:
+    with atomic_file(f"{shard}.json") as file:
+        file.write(json.dumps({key: place[1:] for key, place in places.items()}))
 
 
 def read_places(folder: Path, wanted: Container[str], width: int) -> dict[str, Place]:

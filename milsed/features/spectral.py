@@ -21,15 +21,33 @@ MOST_OVERSAMPLING = 2
 FRAMES_AT_ONCE = 64  # keeps the intermediate arrays within the processor's cache
 
 
-def mel_filters(rate: int, n_fft: int, bands: int, lowest: float, highest: float) -> np.ndarray:
-    """Triangles of shape (bins, bands)."""
-    corners = np.geomspace(700 + lowest, 700 + highest, bands + 2) - 700
+def mel_filters(rate: int, n_fft: int, corners: np.ndarray) -> np.ndarray:
+    """Triangles of shape (bins, bands), each over three neighbouring `corners` in Hz."""
     hertz = np.fft.rfftfreq(n_fft, 1 / rate)
     triangles = [
         np.interp(hertz, [low, middle, high], [0, 2 / (high - low), 0])
         for low, middle, high in sliding_window_view(corners, 3)
     ]
     return np.stack(triangles, axis=1).astype(np.float32)
+
+
+def band_widths(settings: schema.LogMel) -> np.ndarray:
+    """In Hz. A band holds a density, so these weigh the bands into a frame's whole power."""
+    corners = _corners(settings)
+    return np.asarray((corners[2:] - corners[:-2]) / 2, np.float32)
+
+
+def _corners(settings: schema.LogMel | schema.Mfcc) -> np.ndarray:
+    return np.geomspace(700 + settings.lowest, 700 + settings.highest, settings.bands + 2) - 700
+
+
+def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
+    """If `relative`, below the maximum and down to the floor, which is where silence lies."""
+    levels: np.ndarray = np.log10(np.maximum(power, LEAST_POWER)) * np.float32(10)
+    if not relative:
+        return levels
+    top = max(levels.max(), 10 * np.log10(LEAST_POWER) - FLOOR_DB)
+    return np.maximum(levels - np.float32(top), FLOOR_DB)
 
 
 class Analysis(NamedTuple):
@@ -39,10 +57,9 @@ class Analysis(NamedTuple):
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
 
-    def power(self, waveform: np.ndarray) -> np.ndarray:
+    def power(self, padded: np.ndarray) -> np.ndarray:
+        """(frames, bands), for each whole frame from the first sample on."""
         n_fft, hop = len(self.taper), self.hop
-        before = (n_fft - hop) // 2
-        padded = np.pad(waveform, (before, n_fft - hop - before + -len(waveform) % hop), "reflect")
         frames = sliding_window_view(padded, n_fft)[::hop]
         power = np.empty((len(frames), self.filters.shape[1]), np.float32)
         # NumPy's transform stays in float32 only if it normalises; the taper undoes that.
@@ -62,7 +79,7 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
     n_fft = s.n_fft if ratio == 1 else _fast_length(s.n_fft * ratio)
     spare = n_fft - frame
     taper = np.pad(np.hanning(frame + 1)[:-1], (spare // 2, spare - spare // 2))
-    filters = mel_filters(rate, n_fft, s.bands, s.lowest, s.highest)
+    filters = mel_filters(rate, n_fft, _corners(s))
     if ratio != 1:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio**2
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
@@ -84,17 +101,17 @@ class Spectral(Extractor):
         """Resampling costs more than a longer transform, so it is left out where it can be."""
         has_whole_hop = self.settings.hop * rate % self.rate == 0
         if has_whole_hop and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
-            return self._from_power(analysis(self.settings, rate).power(waveform))
+            return self._frames(waveform, analysis(self.settings, rate))
         return super().extract_at(waveform, rate)
 
     def extract(self, waveform: np.ndarray) -> np.ndarray:
-        return self._from_power(analysis(self.settings, self.rate).power(waveform))
+        return self._frames(waveform, analysis(self.settings, self.rate))
 
-    def _from_power(self, power: np.ndarray) -> np.ndarray:
-        frames = np.log10(np.maximum(power, LEAST_POWER)) * np.float32(10)
-        if self.settings.relative:
-            top = max(frames.max(), 10 * np.log10(LEAST_POWER) - FLOOR_DB)
-            frames = np.maximum(frames - np.float32(top), FLOOR_DB)
+    def _frames(self, waveform: np.ndarray, how: Analysis) -> np.ndarray:
+        overlap = len(how.taper) - how.hop
+        ends = overlap // 2, overlap - overlap // 2 + -len(waveform) % how.hop
+        power = how.power(np.pad(waveform, ends, "reflect"))
+        frames = to_decibels(power, relative=self.settings.relative)
         if self.cosines is not None:
             frames = frames @ self.cosines
         if not self.delta_kernels:

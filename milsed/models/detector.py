@@ -1,9 +1,9 @@
 """What a single model and an ensemble both do."""
 
 import copy
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 from milsed.audio import name_audio
 from milsed.audio.reading import array_to_mono
 from milsed.detection.archive import detect_to_files
-from milsed.detection.engine import Scorer, Source, Waveform, decode, score_sources
+from milsed.detection.engine import Part, Result, Scorer, Source, Waveform, decode, score_sources
 from milsed.detection.events import EventDecoder
 from milsed.detection.live import LiveDetector
 from milsed.detection.results import Detections
@@ -25,6 +25,7 @@ from milsed.recipes.schema import TagRule
 from milsed.storage import PathLike, digest
 
 Audio = PathLike | Iterable[PathLike] | Mapping[str, Source] | np.ndarray
+Known = dict[str, np.ndarray]
 
 
 class Detector(ABC):
@@ -47,8 +48,11 @@ class Detector(ABC):
         self.thresholds = np.array([manifest.thresholds[label] for label in self.classes])
 
     @abstractmethod
-    def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
-        """Score mono audio of at most one window."""
+    def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
+        """Score mono audio of at most one window.
+
+        `known` holds this window's features by their identity, for ensembles to share.
+        """
 
     def deciding(
         self, *, thresholds: float | Mapping[str, float] | None = None, tags: TagRule | None = None
@@ -90,16 +94,10 @@ class Detector(ABC):
             If no recording can be read. If only some can't, the result lists them.
         """
         sources = _sources(audio, rate, channel)
-        results, failures = [], {}
-        with progress_bar("Detecting", len(sources), "file") as bar:
-            for name, parts in score_sources(self.score_waveform, self.windowing, sources, channel):
-                try:
-                    results.append(decode(self, name, parts))
-                except AudioError as error:
-                    failures[name] = str(error)
-                bar.update()
-        _report(failures, len(results))
-        return Detections(self, sources, channel, results, failures)
+        results, failures = self._gathered(
+            self.score_waveform, sources, channel, partial(decode, self)
+        )
+        return Detections(self, sources, channel, list(results.values()), failures)
 
     def scores(
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
@@ -110,14 +108,32 @@ class Detector(ABC):
     def _joined(
         self, scorer: Scorer, audio: Audio, rate: int | None, channel: int | None
     ) -> dict[str, Scores]:
-        found, failures, sources = {}, {}, _sources(audio, rate, channel)
-        for name, parts in score_sources(scorer, self.windowing, sources, channel):
-            try:
-                found[name] = Scores.join([part.scores for part in parts])
-            except AudioError as error:
-                failures[name] = str(error)
-        _report(failures, len(found))
-        return found
+        def join(_: str, parts: Iterable[Part]) -> Scores:
+            return Scores.join([part.scores for part in parts])
+
+        return self._gathered(scorer, _sources(audio, rate, channel), channel, join)[0]
+
+    def _gathered(
+        self,
+        scorer: Scorer,
+        sources: Mapping[str, Source],
+        channel: int | None,
+        gather: Callable[[str, Iterable[Part]], Result],
+    ) -> tuple[dict[str, Result], dict[str, str]]:
+        """The result for each recording that can be read, and the fault of each other."""
+        results, failures = {}, {}
+        with progress_bar("Detecting", len(sources), "file") as bar:
+            for name, outcome in score_sources(scorer, self.windowing, sources, channel, gather):
+                if isinstance(outcome, AudioError):
+                    failures[name] = str(outcome)
+                else:
+                    results[name] = outcome
+                bar.update()
+        if failures and not results:
+            raise AudioError(some(list(failures.values()), 3))
+        for failure in failures.values():
+            say(f"Skipped {failure}")
+        return results, failures
 
     def detect_to(
         self,
@@ -139,7 +155,7 @@ class Detector(ABC):
         """
         options: dict[str, Any] = {"format": format, "tags": tags, "scores": scores}
         return detect_to_files(
-            self, _named(audio), output, channel=channel, scheduler=scheduler, **options
+            self, name_audio(audio), output, channel=channel, scheduler=scheduler, **options
         )
 
     def live(self, rate: int, *, channel: int | None = None, hop: float = 2.0) -> LiveDetector:
@@ -155,27 +171,13 @@ class Detector(ABC):
         return digest(repr(self.manifest), repr(self.decision), self.thresholds.tobytes())
 
 
-def _named(audio: PathLike | Iterable[PathLike]) -> dict[str, str]:
-    named = name_audio([audio] if isinstance(audio, str | os.PathLike) else audio)
-    if not named:
-        raise MilsedError("no audio was given")
-    return named
-
-
 def _sources(audio: Audio, rate: int | None, channel: int | None) -> Mapping[str, Source]:
     if isinstance(audio, Mapping):
         return audio
     if not isinstance(audio, np.ndarray):
-        return _named(audio)
+        return name_audio(audio)
     if rate is None:
         raise MilsedError("an array needs its sample rate: pass rate=")
     if not audio.size:
         raise AudioError("the array holds no samples")
     return {"audio": Waveform(array_to_mono(audio, rate, channel), rate)}
-
-
-def _report(failures: dict[str, str], successes: int) -> None:
-    if failures and not successes:
-        raise AudioError(some(list(failures.values()), 3))
-    for failure in failures.values():
-        say(f"Skipped {failure}")

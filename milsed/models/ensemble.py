@@ -9,7 +9,7 @@ import numpy as np
 
 from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
-from milsed.models.detector import Detector
+from milsed.models.detector import Detector, Known
 from milsed.models.folder import (
     MEMBERS_FOLDER,
     Combination,
@@ -31,15 +31,16 @@ class Ensemble(Detector):
         super().__init__(folder, manifest)
         assert manifest.ensemble is not None
         self.members, self.rule = list(members), manifest.ensemble.rule
-        self._weights = np.array(manifest.ensemble.weights, np.float32)
+        self.weights = np.array(manifest.ensemble.weights, np.float32)
         self.resolution = min(member.resolution for member in members)
         self.windowing = min((m.windowing for m in members), key=lambda w: (w.window, -w.context))
 
-    def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
-        each = [member.score_waveform(waveform, rate) for member in self.members]
+    def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
+        known = {} if known is None else known
+        each = [member.score_waveform(waveform, rate, known) for member in self.members]
         if self.rule == "vote":
             each = [_votes(m, scores) for m, scores in zip(self.members, each, strict=True)]
-        return combine(each, self.rule, self._weights)
+        return combine(each, self.rule, self.weights)
 
     def __repr__(self) -> str:
         return f"<Ensemble: the {self.rule} of {len(self.members)} models, in {self.folder}>"

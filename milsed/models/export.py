@@ -12,44 +12,83 @@ import onnx
 
 from milsed.errors import MilsedError
 from milsed.features import EMBEDDER_FOLDER
+from milsed.features.crnn_mel import CrnnMel
 from milsed.features.extractor import FLOOR_DB
+from milsed.features.framing import Framing
 from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analysis
-from milsed.models import Model, load_model
+from milsed.models import Detector, Model, load, load_model
+from milsed.models.ensemble import LEAST_SCORE, Ensemble
 from milsed.networks.onnx_graph import Graph
 from milsed.networks.runtime import NETWORK_FILE
 from milsed.recipes import schema
 from milsed.storage import PathLike, atomic_file, refuse_to_overwrite
 
-FLOAT = onnx.TensorProto.FLOAT
+FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 
 
-def export(model: Model | PathLike, output: PathLike) -> None:
-    """Write a model from ``waveform`` (samples) to ``scores`` (frames, classes).
+def export(model: Detector | PathLike, output: PathLike) -> None:
+    """Write a model or an ensemble from ``waveform`` (samples) to ``scores`` (frames, classes).
 
     Its metadata holds, as JSON: ``classes``, ``sample_rate``, ``frame_seconds``,
     ``thresholds``, ``decision``, and ``max_seconds``, which is null if any length will do.
     """
-    model = model if isinstance(model, Model) else load_model(model)
+    model = model if isinstance(model, Detector) else load(model)
     refuse_to_overwrite([output], model.folder.rglob("*"))
-    graph, framing = Graph(), model.framing
-    centred = graph.add("Sub", "waveform", graph.add("ReduceMean", "waveform"))
-    scores = _through_network(graph, model, centred, "scores")
-    samples = round(framing.resolution * framing.extractor.rate)
-    graph.name(
-        graph.add("Mul", scores, _sounding(graph, _length(graph, scores), samples)), "scores"
-    )
+    framings = _framings(model)
+    rate, *others = sorted({framing.extractor.rate for framing in framings})
+    if others:
+        raise MilsedError(
+            f"one file takes one sample rate, but the members work at {rate} and {others[0]} Hz; "
+            "export each of them"
+        )
+    graph = Graph()
+    graph.name(_scores(graph, model), "scores")
     exported = graph.model({"waveform": ["samples"]}, {"scores": ["frames", len(model.classes)]})
     metadata = {
         "classes": model.classes,
-        "sample_rate": framing.extractor.rate,
-        "frame_seconds": framing.resolution,
-        "max_seconds": None if framing.local else framing.window,
+        "sample_rate": rate,
+        "frame_seconds": model.resolution,
+        "max_seconds": min((f.window for f in framings if not f.local), default=None),
         "thresholds": model.thresholds.tolist(),
         "decision": model.decision.model_dump(),
     }
     onnx.helper.set_model_props(exported, {key: json.dumps(v) for key, v in metadata.items()})
     with atomic_file(output, "wb") as file:
         file.write(exported.SerializeToString())
+
+
+def _framings(model: Detector) -> list[Framing]:
+    if isinstance(model, Ensemble):
+        return [framing for member in model.members for framing in _framings(member)]
+    assert isinstance(model, Model)
+    return [model.framing]
+
+
+def _scores(graph: Graph, model: Detector) -> str:
+    if isinstance(model, Ensemble):
+        return _combined(graph, model)
+    assert isinstance(model, Model)
+    centred = graph.add("Sub", "waveform", graph.add("ReduceMean", "waveform"))
+    scores = _through_network(graph, model, centred, "scores")
+    samples = round(model.resolution * model.framing.extractor.rate)
+    return graph.add("Mul", scores, _sounding(graph, _length(graph, scores), samples))
+
+
+def _combined(graph: Graph, model: Ensemble) -> str:
+    """The members' scores at the centres of the finest one's frames, in their weighted mean."""
+    add, each = graph.add, [_scores(graph, member) for member in model.members]
+    finest = each[np.argmin([member.resolution for member in model.members])]
+    steps = add("Cast", add("Squeeze", _length(graph, finest)), to=FLOAT)
+    centres, terms = add("Mul", add("Range", 0.5, steps, 1.0), model.resolution), []
+    for member, scores, weights in zip(model.members, each, model.weights, strict=True):
+        frames = add("Cast", add("Div", centres, member.resolution), to=INT64)
+        values = add("Gather", scores, add("Min", frames, add("Sub", _length(graph, scores), [1])))
+        if model.rule == "vote":
+            values = add("Cast", add("GreaterOrEqual", values, member.thresholds), to=FLOAT)
+        else:
+            values = add("Log", add("Max", values, LEAST_SCORE))
+        terms.append(add("Mul", values, weights))
+    return add("Identity" if model.rule == "vote" else "Exp", add("Sum", *terms))
 
 
 def _through_network(graph: Graph, model: Model, waveform: str, output: str) -> str:
@@ -85,8 +124,8 @@ def _features(graph: Graph, model: Model, waveform: str) -> str:
     settings, extractor = model.recipe.features, model.framing.extractor
     if isinstance(extractor, Spectral):
         return _spectral(graph, extractor, waveform)
-    if isinstance(settings, schema.PumppMel):
-        return _pumpp_mel(graph, settings, waveform)
+    if isinstance(extractor, CrnnMel):
+        return _crnn_mel(graph, extractor, waveform)
     if isinstance(settings, schema.TrainedEmbedding):
         return _through_network(
             graph, load_model(model.folder / EMBEDDER_FOLDER), waveform, "embedding"
@@ -113,15 +152,10 @@ def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
     return add("Concat", frames, *(add("Squeeze", delta, [0, 1]) for delta in deltas), axis=1)
 
 
-def _pumpp_mel(graph: Graph, settings: schema.PumppMel, waveform: str) -> str:
-    import librosa
-
-    filters = librosa.filters.mel(sr=settings.rate, n_fft=settings.n_fft, n_mels=settings.bands)
-    padded = graph.add("Pad", waveform, [settings.n_fft // 2] * 2)
-    levels = _mel_levels(
-        graph, padded, settings.hop, np.hanning(settings.n_fft + 1)[:-1], filters.T
-    )
-    count = graph.add("Div", _length(graph, waveform), [settings.hop])
+def _crnn_mel(graph: Graph, extractor: CrnnMel, waveform: str) -> str:
+    padded = graph.add("Pad", waveform, [extractor.settings.n_fft // 2] * 2)
+    levels = _mel_levels(graph, padded, *extractor.analysis)
+    count = graph.add("Div", _length(graph, waveform), [extractor.settings.hop])
     return _below_maximum(graph, graph.add("Slice", levels, [0], count))
 
 

@@ -11,7 +11,7 @@ from milsed.detection.scores import Scores
 from milsed.detection.windows import Windowing
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
 from milsed.features.framing import Framing
-from milsed.models.detector import Audio, Detector
+from milsed.models.detector import Audio, Detector, Known
 from milsed.models.folder import (
     HISTORY_FILE,
     VALIDATION_FILE,
@@ -70,8 +70,12 @@ class Model(Detector):
         network.load_weights(intact(self.folder, self.manifest, WEIGHTS_FILE))
         return network
 
-    def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
-        inputs = self.framing.network_input(waveform, rate)
+    def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
+        extractor, known = self.framing.extractor, {} if known is None else known
+        identity = f"{extractor.identity} in {self.framing.window} s"
+        if identity not in known:
+            known[identity] = extractor(waveform, rate)
+        inputs = self.framing.network_input(known[identity])
         values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
         edges = self._edges(inputs, len(waveform) / rate)
         # A network knows only relative levels, so to it digital silence could be anything.
@@ -89,7 +93,7 @@ class Model(Detector):
         return self._joined(self._embed_waveform, audio, rate, channel)
 
     def _embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
-        inputs = self.framing.network_input(waveform, rate)
+        inputs = self.framing.network_input(self.framing.extractor(waveform, rate))
         edges = self._edges(inputs, len(waveform) / rate)
         reads_embeddings = self.recipe.features.kind in ("embedding", "onnx")
         if reads_embeddings and self.framing.stride == 1:

@@ -171,9 +171,9 @@ class Copies(Section):
 class Remix(Section):
     """Changes to log-mel features, drawn afresh for each bag."""
 
-    band_shift: NonNegativeFloat = 3  # bands
-    band_stretch: Fraction = 0.06
-    equaliser: NonNegativeFloat = 6
+    band_shift: NonNegativeFloat = 8  # bands
+    band_stretch: Fraction = 0.2
+    equaliser: NonNegativeFloat = 9
     low_pass: Chance = 0.05
     mix: Chance = 0.5
     label_epochs: tuple[PositiveInt, ...] = (3, 5, 7)  # the model labels the frames after these
@@ -193,6 +193,7 @@ class Training(Section):
     steps: PositiveInt | Literal["auto"] = 512  # per epoch; "auto" follows the amount of data
     streamers: PositiveInt = 1024
     streamer_rate: Annotated[float, Field(ge=1)] = 4
+    optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0
     schedule: Literal["plateau", "cosine"] = "plateau"
@@ -248,8 +249,10 @@ class Recipe(Section):
         is_mel = isinstance(features, PumppMel) or (
             isinstance(features, LogMel) and not features.deltas
         )
-        if (self.remix or isinstance(self.encoder, Strided)) and not is_mel:
-            raise ValueError("remix and the strided encoder need mel features without deltas")
+        if isinstance(self.encoder, Strided) and not is_mel:
+            raise ValueError("the strided encoder needs mel features without deltas")
+        if self.remix and not isinstance(features, LogMel):
+            raise ValueError("remix needs log-mel features")
         if self.remix and not isinstance(self.encoder, Strided):
             raise ValueError("remix changes levels, which only the strided encoder ignores")
         return self

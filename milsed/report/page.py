@@ -62,7 +62,7 @@ def write_report(
     found = read_labels(events)
     if found.events is None or excerpts < 0:
         raise MilsedError("a report needs events with times, and no fewer than 0 excerpts")
-    paths = name_audio([audio] if isinstance(audio, str | os.PathLike) else audio)
+    paths = name_audio(audio)
     tables = [table for table in (events, reference) if isinstance(table, str | os.PathLike)]
     detector = model if model is None or isinstance(model, Detector) else load(model)
     stored = detector.folder.rglob("*") if detector else ()

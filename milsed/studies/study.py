@@ -9,7 +9,9 @@ from typing import Any
 
 from milsed.augment import muda_copies
 from milsed.augment.copies import muda_copies_of
+from milsed.detection.engine import Part, decode
 from milsed.detection.results import Detections
+from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
 from milsed.features.cache import cache_folder
 from milsed.labels import Labels
@@ -20,7 +22,8 @@ from milsed.progress import say, some
 from milsed.recipes import Recipe, load_recipe, schema
 from milsed.storage import PathLike, digest, write_json
 from milsed.studies.corpus import Corpus
-from milsed.training.trainer import prepare_features, train
+from milsed.training.preparation import prepare
+from milsed.training.trainer import train
 
 RESULT_FILE = "result.json"
 
@@ -81,6 +84,7 @@ class Run:
 class Scored:
     """Tags are held to the weak reference, and events to the strong one."""
 
+    scores: dict[str, Scores]
     detections: Detections
     tags: Evaluation
     events: Evaluation
@@ -128,12 +132,10 @@ class Study:
             for recipe in left if self.scheduler else ():  # or each run would make them alone
                 if not recipe.first_stage:
                     self._share_features(recipe)
-            outcomes = parallel_map(
-                self._run, left, scheduler=self.scheduler, trains=True, if_lost=_failure
+            runs = parallel_map(
+                self._run, left, scheduler=self.scheduler, trains=True, if_lost=self._note_failure
             )
-            for failure in filter(None, outcomes):
-                say(f"Failed: {failure}")
-                self.failures.append(failure)
+            list(runs)  # each run leaves its result in its folder
         return [self._finished(recipe) for recipe in wanted]
 
     def runs(self, recipes: Iterable[Recipe]) -> list[Run]:
@@ -145,14 +147,21 @@ class Study:
 
     def score(self, detector: Detector, part: str | None = None) -> Scored:
         clips = self.corpus.parts[part or self.part]
-        found = detector.detect(clips.sources)
-        return Scored(
-            found, evaluate(clips.tags, Labels(found.labels.tags)), evaluate(clips.events, found)
-        )
+        scores = detector.scores(clips.sources)
+        results = [decode(detector, name, [Part(each, True)]) for name, each in scores.items()]
+        found = Detections(detector, clips.sources, None, results, {})
+        tags = evaluate(clips.tags, Labels(found.labels.tags))
+        return Scored(scores, found, tags, evaluate(clips.events, found))
+
+    def _note_failure(self, recipe: Recipe, error: BaseException) -> None:
+        if not isinstance(error, MilsedError | OSError):
+            say("".join(traceback.format_exception(error)))
+        self.failures.append(f"{recipe.name}, seed {recipe.training.seed}: {error}")
+        say(f"Failed: {self.failures[-1]}")
 
     def _share_features(self, recipe: Recipe) -> None:
         try:
-            prepare_features(self.corpus.train, recipe, cache=self.cache, scheduler=self.scheduler)
+            prepare(self.corpus.train, recipe, cache=self.cache, scheduler=self.scheduler)
         except MilsedError:
             return  # the run itself meets the same error, and reports it
 
@@ -168,7 +177,7 @@ class Study:
         path = self._folder(recipe) / f"{self.part}-{RESULT_FILE}"
         return Run(path.parent, json.loads(path.read_bytes())) if path.exists() else None
 
-    def _run(self, recipe: Recipe) -> str | None:
+    def _run(self, recipe: Recipe) -> None:
         folder, stage = self._folder(recipe), recipe.first_stage
         if not (folder / "model").exists():
             embedder = self._folder(stage) / "model" if stage else None
@@ -182,10 +191,8 @@ class Study:
             )
         model = load_model(folder / "model")
         scored, held = self.score(model), model.validation.figures()
-        clips = self.corpus.parts[self.part]
-        scores = model.scores(clips.sources)
-        present = clips.tags.named_as(scores)
-        ranked = evaluate(present, present, scores=scores)
+        present = self.corpus.parts[self.part].tags.named_as(scored.scores)
+        ranked = evaluate(present, present, scores=scored.scores)
         empty = [name for name, tags in scored.events.reference.tags.items() if not tags]
         result = {
             "recipe": model.recipe.model_dump(mode="json"),
@@ -208,10 +215,3 @@ class Study:
             },
         }
         write_json(folder / f"{self.part}-{RESULT_FILE}", result)
-        return None
-
-
-def _failure(recipe: Recipe, error: BaseException) -> str:
-    if not isinstance(error, MilsedError | OSError):
-        say("".join(traceback.format_exception(error)))
-    return f"{recipe.name}, seed {recipe.training.seed}: {error}"

@@ -21,6 +21,7 @@ from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
 from milsed.training.frame_labels import label_frames
 from milsed.training.learner import Learner
+from milsed.training.muon import Muon
 from milsed.training.preparation import Prepared
 from milsed.training.sampling import class_weights
 from milsed.training.schedule import Schedule
@@ -42,7 +43,8 @@ class Run:
             reseed(self.network, settings.seed)
             self.learner = Learner(self.network, class_weights(dataset.tags, settings))
             decay = settings.weight_decay or None
-            self.learner.compile(keras.optimizers.Adam(settings.learning_rate, weight_decay=decay))
+            optimizer = Muon if settings.optimizer == "muon" else keras.optimizers.Adam
+            self.learner.compile(optimizer(settings.learning_rate, weight_decay=decay))
         self.learner.optimizer.build(self.learner.trainable_variables)
         self._variables = [*self.learner.variables, *self.learner.optimizer.variables]
         if self.state.variables:

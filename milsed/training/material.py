@@ -72,6 +72,6 @@ class Material:
         entries = stream(self.weights, settings, rng)
         bags: Iterator[Bag] = map(self.bag, entries)
         if self.recipe.remix:
-            remixer = Remixer(self.features, self.tags, self.recipe.remix, self.framing.frames)
+            remixer = Remixer(self.features, self.tags, self.recipe, self.framing.frames)
             bags = remixer.bags(entries, labels, rng)
         return islice(batches(bags, self.framing, settings.batch), steps)

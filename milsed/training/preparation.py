@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from milsed.data import Dataset
 from milsed.data.splits import split
 from milsed.errors import MilsedError
+from milsed.features import make_extractor
 from milsed.features.cache import CachedFeatures, Entry
 from milsed.features.framing import Framing
 from milsed.progress import say, some
@@ -34,8 +36,14 @@ class Prepared:
         return self.training.recipe
 
 
-def prepare(dataset: Dataset, recipe: Recipe, framing: Framing, **cache_options: Any) -> Prepared:
-    """Split first and copy afterwards, so that no copy of a validation clip is trained on."""
+def prepare(
+    dataset: Dataset, recipe: Recipe, folder: Path = Path(), **cache_options: Any
+) -> Prepared:
+    """Split first and copy afterwards, so that no copy of a validation clip is trained on.
+
+    `folder` holds the embedding network, if the recipe reads one.
+    """
+    framing = Framing(recipe, make_extractor(recipe, folder, to_train=True))
 
     def cached(entries: list[Entry]) -> CachedFeatures:
         return CachedFeatures(entries, framing, longest=recipe.training.longest, **cache_options)

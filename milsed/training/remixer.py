@@ -11,6 +11,7 @@ import numpy as np
 
 from milsed.augment import remix
 from milsed.features.cache import CachedFeatures
+from milsed.features.spectral import band_widths
 from milsed.recipes import schema
 from milsed.training.bags import Bag
 from milsed.training.frame_labels import FrameLabels
@@ -24,9 +25,12 @@ TAG_WEIGHT, FRAME_WEIGHT = 0.3, 3.0  # in the loss, once frames have labels
 
 class Remixer:
     def __init__(
-        self, features: CachedFeatures, tags: np.ndarray, settings: schema.Remix, frames: int
+        self, features: CachedFeatures, tags: np.ndarray, recipe: schema.Recipe, frames: int
     ) -> None:
-        self._features, self._tags, self._settings, self._frames = features, tags, settings, frames
+        assert recipe.remix is not None
+        assert isinstance(recipe.features, schema.LogMel)
+        self._features, self._tags, self._frames = features, tags, frames
+        self._settings, self._widths = recipe.remix, band_widths(recipe.features)
         self._by_class = [np.flatnonzero(column) for column in tags.T]
 
     def bags(
@@ -76,7 +80,7 @@ class Remixer:
         levels = self._features[entry]
         frames = (rng.integers(len(levels)) + pace * np.arange(length)).astype(int) % len(levels)
         power = remix.recoloured(remix.to_power(levels[frames]), self._settings, rng)
-        return power / remix.ambience(power), frames
+        return power / remix.ambience(power @ self._widths), frames
 
     def _stretch(
         self, entry: int, labels: FrameLabels, rng: np.random.Generator
@@ -87,7 +91,7 @@ class Remixer:
     def _event(
         self, span: np.ndarray, labels: FrameLabels, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """An event or part of one, without its background, at a mean power of 1."""
+        """An event or part of one, without its background, at an active level of 1."""
         entry, _, start, stop = span.tolist()
         if stop - start > self._frames or (
             stop - start > 2 * SHORTEST_EXCERPT and rng.random() < 0.5
@@ -102,7 +106,9 @@ class Remixer:
             remix.to_power(self._features[entry][frames]) - labels.backgrounds[entry], 0
         )
         power = remix.recoloured(power, self._settings, rng)
-        return power / (power.sum(axis=1).mean() or 1), self._activity(entry, labels)[frames]
+        return power / remix.active_level(power @ self._widths), self._activity(entry, labels)[
+            frames
+        ]
 
     def _activity(self, entry: int, labels: FrameLabels) -> np.ndarray:
         return labels.activity(entry, self._features.lengths[entry], self._tags.shape[1])

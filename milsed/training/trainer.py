@@ -9,8 +9,7 @@ from milsed.augment import muda_copies
 from milsed.augment.copies import muda_copies_of
 from milsed.data import Dataset, load_dataset
 from milsed.errors import MilsedError
-from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
-from milsed.features.framing import Framing
+from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
 from milsed.models import Model, load_model
 from milsed.models.folder import MANIFEST_FILE, check_destination, unfinished_folder
 from milsed.progress import say, some
@@ -107,11 +106,6 @@ def train(
     return model
 
 
-def prepare_features(dataset: Dataset, recipe: Recipe, **cache_options: Any) -> None:
-    """Fill the cache with all that training will need, for a recipe without embeddings."""
-    prepare(dataset, recipe, Framing(recipe, make_extractor(recipe)), **cache_options)
-
-
 def _chosen_recipe(
     name: PathLike | Recipe,
     settings: Mapping[str, Any] | None,
@@ -167,7 +161,7 @@ def _fit_and_save(
     overwrite: bool,
     options: dict[str, Any],
 ) -> None:
-    prepared = prepare(dataset, recipe, Framing(recipe, make_extractor(recipe, work)), **options)
+    prepared = prepare(dataset, recipe, work, **options)
     say(
         f"Training {recipe.name} on {len(prepared.training.dataset):,} clips of "
         f"{len(dataset.classes):,} classes, with {len(prepared.validation.dataset):,} held out"

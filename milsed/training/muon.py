@@ -1,0 +1,41 @@
+"""The Muon optimiser (Jordan et al. 2024). Keras's own leaves convolutions to Adam."""
+
+import math
+
+from milsed.networks.backend import keras, ops
+from milsed.networks.parts import Tensor
+
+MOMENTUM = 0.9
+QUINTIC = (3.4445, -4.775, 2.0315)  # drives every singular value to about 1
+ITERATIONS = 4
+ADAMS_STEP = 0.2  # the size of a typical update, so that both can share one learning rate
+
+
+class Muon(keras.optimizers.Adam):
+    """Moves each kernel equally in all directions of its momentum. Other weights get Adam."""
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        # A class's own weights should move only as far as there is evidence for that class.
+        self._heads = {n for n, v in enumerate(variables) if v.path.startswith("scores/")}
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        if len(variable.shape) < 2 or self._get_variable_index(variable) in self._heads:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        momentum = self._momentums[self._get_variable_index(variable)]
+        self.assign(momentum, MOMENTUM * momentum + gradient)
+        shape = math.prod(variable.shape[:-1]), variable.shape[-1]
+        direction = orthogonalised(ops.reshape(gradient + MOMENTUM * momentum, shape))
+        size = learning_rate * ADAMS_STEP * math.sqrt(max(shape))
+        self.assign_sub(variable, size * ops.reshape(direction, variable.shape))
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The same singular vectors, with singular values near 1, by Newton-Schulz iteration."""
+    linear, cubic, quintic = QUINTIC
+    x = matrix / (ops.sqrt(ops.sum(ops.square(matrix))) + keras.config.epsilon())
+    for _ in range(ITERATIONS):
+        gram = ops.matmul(ops.transpose(x), x)
+        x = linear * x + ops.matmul(x, cubic * gram + quintic * ops.matmul(gram, gram))
+    return x

@@ -1,0 +1,75 @@
+"""Frame labels, and the bags that are composed from them."""
+
+from itertools import islice, repeat
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from milsed import load_recipe
+from milsed.augment import remix
+from milsed.features import make_extractor
+from milsed.features.spectral import band_widths
+from milsed.training.frame_labels import label_frames
+from milsed.training.remixer import PASTE_DB, Remixer
+
+PLAIN = {"band_shift": 0, "band_stretch": 0, "equaliser": 0, "low_pass": 0, "splice": 0}
+
+
+class Clips(list):
+    @property
+    def lengths(self):
+        return np.array([len(frames) for frames in self])
+
+
+@pytest.fixture
+def clips():
+    """A steady background, and the same with a sound in band 40 from frame 100 to 200."""
+    quiet, loud = np.full((2, 500, 64), -60, np.float16)
+    loud[100:200, 40] = -20
+    return Clips([quiet, loud])
+
+
+TAGS = np.array([[False, False], [False, True]])
+
+
+def labels_of(clips):
+    scores = np.full((2, 125, 2), 0.01)
+    scores[1, 25:50, 1] = scores[:, 70:90, 0] = 0.9
+    return label_frames(clips, TAGS, scores, {}, 4)
+
+
+def test_frames_are_labelled_only_with_their_clips_tags(clips):
+    labels = labels_of(clips)
+    assert labels.spans.tolist() == [[1, 1, 100, 200]]
+    assert labels.is_clear.all()
+
+
+def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(clips, rng):
+    recipe = load_recipe("default", {"remix": PLAIN | {"pastes": 1}})
+    bags = list(
+        islice(Remixer(clips, TAGS, recipe, 500).bags(repeat(0), labels_of(clips), rng), 30)
+    )
+    assert 0 < sum(bag.tags[1] for bag in bags) < 30
+    widths = band_widths(recipe.features)
+    for bag in bags:
+        power = remix.to_power(bag.frames)
+        added = power @ widths - 1
+        np.testing.assert_array_equal(added > 0.99 * 10 ** (PASTE_DB[0] / 10), bag.activity[:, 1])
+        np.testing.assert_allclose(np.delete(power, 40, axis=1), 1 / widths.sum(), rtol=1e-3)
+
+
+def test_a_frames_whole_power_is_the_same_for_a_low_tone_and_a_high_one():
+    recipe, time = load_recipe("default"), np.arange(32000, dtype=np.float32) / 32000
+    low, high = (
+        remix.to_power(make_extractor(recipe)(np.sin(2 * np.pi * hertz * time), 32000))[25]
+        @ band_widths(recipe.features)
+        for hertz in (300, 9000)
+    )
+    assert low == pytest.approx(high, rel=0.02)
+
+
+@given(pauses=st.integers(0, 500))
+def test_pauses_do_not_lower_the_active_level(pauses):
+    assert remix.active_level(np.array([2.0, 4.0, *[1e-3] * pauses])) == 3
