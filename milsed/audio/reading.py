@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -27,8 +26,6 @@ SEEK_MARGIN = 1.0  # seconds, for a codec to settle
 # Programs that write to a pipe can't know the size, and declare about 2 or 4 GiB.
 UNKNOWN_CHUNK_SIZE = 0x7F000000
 SHORT_DATA_CHUNK = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-# PyAV gives up the GIL several times a frame, so two threads in it are slower than one.
-_DECODING = threading.Lock()
 
 
 class _Decoder(NamedTuple):
@@ -224,14 +221,10 @@ def _gathered(frames: Iterator["av.AudioFrame"]) -> Iterator["av.AudioFrame"]:
     """A codec's short frames as long ones, since converting each costs more than decoding it."""
     import av
 
-    held, is_more = av.AudioFifo(), True
-    while is_more:
-        is_more = False
-        with _DECODING:
-            for frame in frames:
-                frame.pts = None
-                held.write(frame)
-                if is_more := held.samples >= BLOCK_SAMPLES // 4:
-                    break
-        if (long_frame := held.read()) is not None:
+    held = av.AudioFifo()
+    for frame in chain(frames, [None]):
+        if frame is not None:
+            frame.pts = None
+            held.write(frame)
+        if (frame is None or held.samples >= BLOCK_SAMPLES // 4) and (long_frame := held.read()):
             yield long_frame

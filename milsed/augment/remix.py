@@ -8,6 +8,7 @@ from milsed.recipes import schema
 NEPERS_PER_DB = np.float32(np.log(10) / 10)
 QUIETEST_AMBIENCE = 1e-5  # of the loudest frame, for clips that are mostly digital silence
 PAUSE = 0.01  # of the loudest frame
+CHANCE_OF_MOVE = 0.6  # the rest keep their pitch, or classes that differ only in it would merge
 CHANCE_OF_STRETCH = 0.5  # repeated and dropped frames are a texture that real sounds lack
 
 
@@ -36,8 +37,8 @@ def gain(rng: np.random.Generator, least_db: float, most_db: float) -> float:
 def recoloured(power: np.ndarray, settings: schema.Remix, rng: np.random.Generator) -> np.ndarray:
     """Shift, stretch and equalise the bands, as another source or microphone would."""
     count = power.shape[1]
-    # Small moves are the likeliest, so that classes which differ only in pitch stay apart.
-    shift, stretch = rng.triangular(-1, 0, 1, 2) * (settings.band_shift, settings.band_stretch)
+    most = np.array([settings.band_shift, settings.band_stretch])
+    shift, stretch = (rng.random() < CHANCE_OF_MOVE) * most * rng.uniform(-1, 1, 2)
     bands = np.arange(count)
     origins = (bands - count / 2) * np.exp(stretch) + count / 2 + shift
     knots = settings.equaliser * rng.uniform(-1, 1, rng.integers(3, 9))

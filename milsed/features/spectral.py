@@ -18,7 +18,7 @@ from milsed.recipes import schema
 LEAST_POWER = 1e-20
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
-FRAMES_AT_ONCE = 64  # keeps the intermediate arrays within the processor's cache
+FRAMES_AT_ONCE = 256  # more would leave the processor's cache, and fewer trade the GIL more often
 
 
 def mel_filters(rate: int, n_fft: int, corners: np.ndarray) -> np.ndarray:

@@ -171,8 +171,8 @@ class Copies(Section):
 class Remix(Section):
     """Changes to log-mel features, drawn afresh for each bag."""
 
-    band_shift: NonNegativeFloat = 8  # bands
-    band_stretch: Fraction = 0.2
+    band_shift: NonNegativeFloat = 7  # bands
+    band_stretch: Fraction = 0.18
     equaliser: NonNegativeFloat = 9
     low_pass: Chance = 0.05
     mix: Chance = 0.5
