@@ -76,7 +76,9 @@ def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     framing = Framing(recipe, make_extractor(recipe, to_train=True))
     some = [Entry(path) for path in dataset.paths[:ENTRIES_PER_SHARD]]
     real = CachedFeatures(some, framing, longest=recipe.training.longest, cache=cache)
-    places = list(write_shard(real.folder, zip(real.keys, real, strict=False)).values())
+    places = list(
+        write_shard(real.folder, ((key, real[n]) for n, key in enumerate(real.keys))).values()
+    )
     draws = plan_draws(dataset.tags, recipe)
     keys = keys_of([Entry(dataset.paths[clip], copy) for clip, copy in draws])
     for first in range(0, len(keys), len(places)):
