@@ -19,7 +19,8 @@ for name, recipe in recipes.items():
     milsed.train(f"{tones}/train", f"{tones}/train_tags.csv", name, recipe=milsed.Recipe(**recipe))
 for name, folder in others.items():
     model = milsed.load(folder)
-    inputs = model.framing.network_input(*read_audio(f"{tones}/test/test003.wav"))
+    frames = model.framing.extractor(*read_audio(f"{tones}/test/test003.wav"))
+    inputs = model.framing.network_input(frames)
     np.save(name, model.keras_network().predict_on_batch(inputs)["scores"][0])
 """
 

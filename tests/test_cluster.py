@@ -124,8 +124,7 @@ def test_mudas_copies_equal_local_ones(muda, cluster, tones, tmp_path):
     )
     assert {entry.copy.kind for entry in there.entries} == {"original", "pitch", "drc"}
     assert here.entries == there.entries
-    for entry in range(len(here)):  # sox dithers at random
-        assert np.abs(here[entry].astype(float) - there[entry]).mean() < 0.1
+    assert all(np.array_equal(here[n], there[n]) for n in range(len(here)))
 
 
 def test_a_run_whose_worker_is_killed_goes_on_elsewhere(cluster, tones, tmp_path):

@@ -84,9 +84,9 @@ def test_a_vote_across_features_and_frame_rates(tone_model, tones, clip, tmp_pat
         votes.append(scores.values[frames.astype(int)] >= 0.5)
     expected = (accuracy[:, None] * votes).sum(0) / accuracy.sum(0)
     np.testing.assert_allclose(scores_of(fused, clip).values, expected, atol=1e-6)
-    assert (
-        milsed.evaluate(tones / "test_tags.csv", fused.detect(tones / "test"))["tagging.f1"] > 0.8
-    )
+    tags = np.array([member.detect(tones / "test").tags for member in members])
+    expected = (accuracy[:, None] * tags).sum(0) / accuracy.sum(0) >= 0.5
+    np.testing.assert_array_equal(fused.detect(tones / "test").tags, expected)
 
 
 @pytest.mark.parametrize("rule", ["geometric-mean", "vote"])

@@ -124,7 +124,7 @@ def test_a_file_builds_on_a_preset(text_file):
         ('base = "default"\ntraining = { epoch = 3 }', r"training\.epoch: no such setting"),
         ('base = "default"\ntraining = { batch = 0 }', r"training\.batch: .* greater than 0"),
         ('base = "default"\npooling = "median"', "pooling: .*'linear-softmax'"),
-        ('base = "default"\nfeatures = { kind = "mfcc" }', "need mel features"),
+        ('base = "default"\nfeatures = { kind = "mfcc" }', "needs mel features"),
         ('base = "mine.toml"', "based on itself"),
         ('base = "crnn-z"', "neither a file nor one of crnn-a"),
         ("base = default", "line 1"),

@@ -1,6 +1,7 @@
 """The CRNN paper's pitch shifts and compression. This is the only module that uses muda."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import warnings
@@ -51,6 +52,7 @@ def deform(waveform: np.ndarray, rate: int, kind: str, values: list) -> Iterator
 
 
 def _import_muda() -> ModuleType:
+    os.environ.setdefault("SOX_OPTS", "-R")  # the same dither each time, so that a seed repeats
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "pkg_resources is deprecated")
         return importlib.import_module("muda")
