@@ -158,3 +158,11 @@ def test_the_export_needs_only_onnxruntime_and_numpy(model, demo, tmp_path):
     np.testing.assert_allclose(
         np.load(tmp_path / "scores.npy"), model.scores(audio, rate=32000)["audio"].values, atol=5e-3
     )
+
+
+@pytest.mark.parametrize("name", [*PAPERS, "default"])
+def test_a_recipe_reads_the_same_however_it_was_loaded(name):
+    """Caches and checkpoints are named for this text."""
+    recipe = milsed.load_recipe(name)
+    assert repr(milsed.load_recipe(recipe, {"name": name})) == repr(recipe)
+    assert repr(milsed.Recipe.model_validate_json(recipe.model_dump_json())) == repr(recipe)

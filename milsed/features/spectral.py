@@ -127,6 +127,6 @@ def _fast_length(least: float) -> int:
 
 
 def _delta_kernel(order: int) -> np.ndarray:
-    from scipy.signal import savgol_coeffs
-
-    return savgol_coeffs(DELTA_FRAMES, order, deriv=order, use="dot").astype(np.float32)
+    """Savitzky and Golay's: the highest derivative of a polynomial fitted to the frames."""
+    powers = np.vander(np.arange(DELTA_FRAMES) - DELTA_FRAMES // 2, order + 1)
+    return np.asarray(math.factorial(order) * np.linalg.pinv(powers)[0], np.float32)
