@@ -56,7 +56,8 @@ def test_jax_trains_and_agrees_with_tensorflow(optional, tones, tone_model, mode
             > 0.8
         )
     for name, other in others.items():
-        inputs = other.framing.network_input(*milsed.audio.read_audio(tones / "test/test003.wav"))
+        frames = other.framing.extractor(*milsed.audio.read_audio(tones / "test/test003.wav"))
+        inputs = other.framing.network_input(frames)
         in_tensorflow = other.keras_network()(inputs)["scores"][0]
         np.testing.assert_allclose(np.load(tmp_path / f"{name}.npy"), in_tensorflow, atol=1e-4)
 
