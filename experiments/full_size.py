@@ -3,7 +3,6 @@
 The real training list gets stand-in audio: links, under its names, to a folder of 10 s clips.
 """
 
-import json
 import shutil
 import time
 from itertools import cycle, repeat
@@ -17,9 +16,10 @@ import milsed
 from milsed.cli.parser import Parser
 from milsed.data import Dataset
 from milsed.features import make_extractor
-from milsed.features.cache import ENTRIES_PER_SHARD, CachedFeatures, Entry, keys_of
+from milsed.features.cache import ENTRIES_PER_SHARD, FeatureCache
+from milsed.features.entries import Entries
 from milsed.features.framing import Framing
-from milsed.features.shards import write_index, write_shard
+from milsed.features.shards import PLACE, new_shard_name, write_index, write_shard
 from milsed.labels import Event, Labels
 from milsed.recipes import Recipe
 from milsed.studies import run_script
@@ -53,7 +53,7 @@ def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
     }
     for name, command in commands.items():
         report(len(names), name, *command)
-    places = [json.loads(path.read_bytes()) for path in (folder / "cache").rglob("*.json")]
+    places = [np.fromfile(path, PLACE) for path in (folder / "cache").rglob("*.index")]
     size = sum(path.stat().st_size for path in (folder / "cache").rglob("*.f16"))
     print(f"The cache holds {sum(map(len, places)):,} entries in {size / 1e9:.2f} GB")
 
@@ -74,17 +74,16 @@ def report(clips: int, name: str, *command: object) -> None:
 def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     """Give every clip and copy a cache entry, in shards that are hard links to one real one."""
     framing = Framing(recipe, make_extractor(recipe, to_train=True))
-    some = [Entry(path) for path in dataset.paths[:ENTRIES_PER_SHARD]]
-    real = CachedFeatures(some, framing, longest=recipe.training.longest, cache=cache)
-    places = list(
-        write_shard(real.folder, ((key, real[n]) for n, key in enumerate(real.keys))).values()
-    )
-    draws = plan_draws(dataset.tags, recipe)
-    keys = keys_of([Entry(dataset.paths[clip], copy) for clip, copy in draws])
+    store = FeatureCache(framing, longest=recipe.training.longest, cache=cache)
+    real = store.features(Entries.of(dataset.paths[:ENTRIES_PER_SHARD]))
+    places = write_shard(store.folder, ((n, real[n]) for n in range(len(real))))
+    source = store.folder / f"{places['shard'][0].decode()}.f16"
+    keys = store.keys(plan_draws(dataset, recipe)[0])
     for first in range(0, len(keys), len(places)):
-        shard, at = f"{places[0].shard}-{first}", min(first, len(keys) - len(places))
-        Path(f"{shard}.f16").hardlink_to(f"{places[0].shard}.f16")
-        write_index(shard, dict(zip(keys[at : at + len(places)], places, strict=True)))
+        shard, at = new_shard_name(), min(first, len(keys) - len(places))
+        places["shard"], places["key"] = shard, keys[at : at + len(places)]
+        (store.folder / f"{shard}.f16").hardlink_to(source)
+        write_index(store.folder, shard, places)
 
 
 def sampler(dataset: Dataset, recipe: Recipe, cache: Path) -> None:

@@ -15,7 +15,8 @@ from helpers import small_recipe, wait_until
 from milsed import MilsedError, load_dataset, load_recipe
 from milsed.augment.copies import Copy
 from milsed.features import make_extractor
-from milsed.features.cache import CachedFeatures, Entry
+from milsed.features.cache import FeatureCache
+from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 from milsed.parallel import parallel_map
 from milsed.studies import Study, open_corpus
@@ -69,14 +70,11 @@ def network_of(run):
 
 def test_features_and_runs_equal_local_ones_and_a_failure_stops_no_other(cluster, tones, tmp_path):
     recipe = small_recipe("mil-dnn-mfcc", {"training.steps": 5})
-    entries = [Entry(str(path), Copy("speed", 1.1)) for path in sorted(tones.glob("train/*"))]
+    entries = Entries.of([str(path) for path in sorted(tones.glob("train/*"))], Copy("speed", 1.1))
+    framing = Framing(recipe, make_extractor(recipe))
     here, there = (
-        CachedFeatures(
-            entries,
-            Framing(recipe, make_extractor(recipe)),
-            longest=9,
-            cache=tmp_path / name,
-            scheduler=scheduler,
+        FeatureCache(framing, longest=9, cache=tmp_path / name, scheduler=scheduler).features(
+            entries
         )
         for name, scheduler in (("here", None), ("there", cluster.address))
     )
@@ -123,7 +121,7 @@ def test_mudas_copies_equal_local_ones(muda, cluster, tones, tmp_path):
         for name, scheduler in (("here", None), ("there", cluster.address))
     )
     assert {entry.copy.kind for entry in there.entries} == {"original", "pitch", "drc"}
-    assert here.entries == there.entries
+    assert list(here.entries) == list(there.entries)
     assert all(np.array_equal(here[n], there[n]) for n in range(len(here)))
 
 

@@ -97,11 +97,12 @@ def test_folds_share_out_each_class():
 
 
 def test_resampling_gives_equal_counts_and_copies_only_rare_clips():
-    tags = dataset_of([70, 16, 4]).tags
-    draws = plan_draws(tags, load_recipe("default", {"training.balance": "resample"}))
-    assert sum(weight * tags[clip] for (clip, _), weight in draws.items()).tolist() == [30] * 3
-    assert {copy.kind for clip, copy in draws if tags[clip, 2]} == {"original", "speed", "tempo"}
-    assert {copy for clip, copy in draws if tags[clip, 0]} == {ORIGINAL}
+    clips = dataset_of([70, 16, 4])
+    entries, weights = plan_draws(clips, load_recipe("default", {"training.balance": "resample"}))
+    tags = clips.tags[entries.clips]
+    assert (weights @ tags).tolist() == [30] * 3
+    assert {e.copy.kind for e in entries.subset(tags[:, 2])} == {"original", "speed", "tempo"}
+    assert {e.copy for e in entries.subset(tags[:, 0])} == {ORIGINAL}
 
 
 def test_class_weights_are_inverse_counts_with_mean_one():
@@ -111,8 +112,10 @@ def test_class_weights_are_inverse_counts_with_mean_one():
 
 @pytest.mark.parametrize(("name", "versions"), [("crnn-b", 11), ("crnn-d", 15)])
 def test_the_papers_number_of_copies(name, versions):
-    draws = plan_draws(dataset_of([3, 2]).tags, load_recipe(name))
-    assert Counter(clip for clip, _ in draws) == dict.fromkeys(range(5), versions)
+    clips = dataset_of([3, 2])
+    entries, weights = plan_draws(clips, load_recipe(name))
+    assert Counter(entry.path for entry in set(entries)) == dict.fromkeys(clips.paths, versions)
+    np.testing.assert_allclose(np.bincount(entries.clips, weights), 1)
 
 
 def test_the_stream_follows_its_weights():

@@ -14,7 +14,8 @@ from milsed import MilsedError, load_recipe
 from milsed.audio import resample
 from milsed.augment.copies import Copy, make_copies
 from milsed.features import make_extractor
-from milsed.features.cache import CachedFeatures, Entry
+from milsed.features.cache import FeatureCache
+from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 
 
@@ -104,7 +105,7 @@ def clips(tones, tmp_path):
 def cached(paths, cache, settings=None):
     recipe = load_recipe("default", settings)
     framing = Framing(recipe, make_extractor(recipe))
-    return CachedFeatures([Entry(str(path)) for path in paths], framing, longest=60, cache=cache)
+    return FeatureCache(framing, longest=60, cache=cache).features(Entries.of([*map(str, paths)]))
 
 
 def test_a_warm_cache_is_mapped_and_not_rewritten(clips, tmp_path):
@@ -133,7 +134,8 @@ def test_a_changed_file_or_setting_is_recomputed(clips, tmp_path):
         ("*.f16", lambda path: path.write_bytes(bytes(path.stat().st_size))),
         ("*.f16", lambda path: os.truncate(path, 1000)),
         ("*.f16", os.remove),
-        ("*.json", lambda path: os.truncate(path, 10)),
+        ("*.index", lambda path: os.truncate(path, 10)),
+        ("*.index", lambda path: path.write_bytes(path.read_bytes().replace(b"-", b"\xff"))),
     ],
 )
 def test_damage_is_rebuilt(clips, tmp_path, pattern, damage):

@@ -49,7 +49,7 @@ def test_frames_are_labelled_only_with_their_clips_tags(clips):
 def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(clips, rng):
     recipe = load_recipe("default", {"remix": PLAIN | {"pastes": 1}})
     bags = list(
-        islice(Remixer(clips, TAGS, recipe, 500).bags(repeat(0), labels_of(clips), rng), 30)
+        islice(Remixer(clips, TAGS, recipe, 500, rng).bags(repeat(0), labels_of(clips)), 30)
     )
     assert 0 < sum(bag.tags[1] for bag in bags) < 30
     widths = band_widths(recipe.features)

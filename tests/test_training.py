@@ -55,7 +55,7 @@ def test_muon_steps_along_the_gradients_singular_vectors_about_equally(rng):
 
     gradient = rng.standard_normal((3, 3, 8, 16), np.float32) * np.linspace(1, 9, 16, dtype="f4")
     kernel = keras.Variable(np.zeros_like(gradient))
-    Muon(learning_rate=1.0).apply([gradient], [kernel])
+    Muon(learning_rate=1.0, head=[]).apply([gradient], [kernel])
     left, _, right = np.linalg.svd(gradient.reshape(72, 16), full_matrices=False)
     moved = -left.T @ np.reshape(kernel.numpy(), (72, 16)) @ right.T / (0.2 * np.sqrt(72))
     np.testing.assert_allclose(moved, np.diag(moved.diagonal()), atol=1e-3)

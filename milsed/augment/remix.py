@@ -1,5 +1,8 @@
 """Changes to mel power spectrograms of shape (frames, bands). Sounds add in this domain."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from milsed.features.spectral import LEAST_POWER
@@ -10,47 +13,69 @@ QUIETEST_AMBIENCE = 1e-5  # of the loudest frame, for clips that are mostly digi
 PAUSE = 0.01  # of the loudest frame
 CHANCE_OF_MOVE = 0.6  # the rest keep their pitch, or classes that differ only in it would merge
 CHANCE_OF_STRETCH = 0.5  # repeated and dropped frames are a texture that real sounds lack
+KNOTS = (3, 8)  # of the equaliser, at least and at most
+COLOURINGS_AT_ONCE = 64
 
 
 def to_power(levels: np.ndarray) -> np.ndarray:
+    if levels.dtype == np.float16:  # as the cache holds them; a table is quicker than the sum
+        return _POWERS.take(levels.view(np.uint16), mode="wrap")
     return np.exp(levels.astype(np.float32) * NEPERS_PER_DB)
 
 
+with np.errstate(over="ignore", invalid="ignore"):
+    _POWERS = to_power(np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32))
+
+
 def to_levels(power: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(power, np.float32(LEAST_POWER))) / NEPERS_PER_DB
+    levels = np.maximum(power, np.float32(LEAST_POWER))
+    np.log(levels, out=levels)
+    levels *= 1 / NEPERS_PER_DB
+    return levels
 
 
 def ambience(totals: np.ndarray) -> float:
     """The typical one among the frames' whole powers."""
-    return float(max(np.median(totals), QUIETEST_AMBIENCE * totals.max()))
+    ranked = np.sort(totals)
+    return float(max(ranked[len(ranked) // 2], QUIETEST_AMBIENCE * ranked[-1]))
 
 
 def active_level(totals: np.ndarray) -> float:
     """The mean of the frames' whole powers without the pauses, as between a clock's ticks."""
-    return float(totals[totals >= PAUSE * totals.max()].mean() or 1)
+    active = totals[totals >= PAUSE * totals.max()]
+    return float(active.sum() / len(active) or 1)
 
 
 def gain(rng: np.random.Generator, least_db: float, most_db: float) -> float:
-    return float(10 ** (rng.uniform(least_db, most_db) / 10))
+    return 10 ** ((least_db + rng.random() * (most_db - least_db)) / 10)
 
 
-def recoloured(power: np.ndarray, settings: schema.Remix, rng: np.random.Generator) -> np.ndarray:
-    """Shift, stretch and equalise the bands, as another source or microphone would."""
-    count = power.shape[1]
-    most = np.array([settings.band_shift, settings.band_stretch])
-    shift, stretch = (rng.random() < CHANCE_OF_MOVE) * most * rng.uniform(-1, 1, 2)
-    bands = np.arange(count)
-    origins = (bands - count / 2) * np.exp(stretch) + count / 2 + shift
-    knots = settings.equaliser * rng.uniform(-1, 1, rng.integers(3, 9))
-    equaliser = to_power(np.interp(bands, np.linspace(0, count - 1, len(knots)), knots))
-    # The nearest band, since a blend of two would smooth away the grain that tells noises apart.
-    return power[:, np.clip(np.rint(origins).astype(int), 0, count - 1)] * equaliser
+def colourings(
+    settings: schema.Remix, count: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Matrices that shift, stretch and equalise the bands, as another source or room would."""
+    many, bands = COLOURINGS_AT_ONCE, np.arange(count)
+    rows = np.arange(many)[:, None]
+    while True:
+        moves = (rng.random((many, 1)) < CHANCE_OF_MOVE) * rng.uniform(-1, 1, (2, many, 1))
+        scale, shift = np.exp(settings.band_stretch * moves[0]), settings.band_shift * moves[1]
+        # The nearest band: a blend of two would smooth away the grain that tells noises apart.
+        origins = np.rint((bands - count / 2) * scale + count / 2 + shift).clip(0, count - 1)
+        knots = settings.equaliser * rng.uniform(-1, 1, (many, KNOTS[1] + 1))
+        spans = rng.integers(*KNOTS, (many, 1), endpoint=True) - 1
+        share, below = np.modf(np.linspace(0, 1, count) * spans)
+        left = below.astype(int)
+        levels = (1 - share) * knots[rows, left] + share * knots[rows, left + 1]
+        matrices = np.zeros((many, count, count), np.float32)
+        matrices[rows, origins.astype(int), bands] = to_power(levels)
+        yield from matrices
 
 
 def pace(settings: schema.Remix, rng: np.random.Generator) -> float:
     """Source frames per output frame."""
-    is_stretched = rng.random() < CHANCE_OF_STRETCH
-    return float(np.exp(is_stretched * settings.time_stretch * rng.uniform(-1, 1)))
+    if rng.random() >= CHANCE_OF_STRETCH:
+        return 1.0
+    return math.exp(settings.time_stretch * (2 * rng.random() - 1))
 
 
 def low_passed(power: np.ndarray, rng: np.random.Generator) -> np.ndarray:

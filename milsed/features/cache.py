@@ -6,37 +6,31 @@ times, so nothing stale is ever found. The cache may be deleted at any time.
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
 from milsed.audio import open_audio, read_audio
-from milsed.augment.copies import ORIGINAL, Copy, make_copies
+from milsed.augment.copies import make_copies
 from milsed.errors import AudioError, MilsedError
+from milsed.features.entries import Entries, Entry
 from milsed.features.framing import Framing
-from milsed.features.shards import Place, ShardReader, read_places, write_shard
+from milsed.features.shards import Shards, write_shard
 from milsed.parallel import core_count, parallel_map
 from milsed.progress import progress_bar, say
 from milsed.storage import PathLike, digest, file_stamp
 
-REVISION = 1  # raise it with any change to the code that computes features
+REVISION = 2  # raise it with any change to the code that computes or stores features
 ENTRIES_PER_SHARD = 256
 SHORTEST_TAIL = 0.25  # seconds; less than this after a full window is a codec's padding
 SIZE_WORTH_SAYING = 200e6
-
-
-class Entry(NamedTuple):
-    """One version of one recording."""
-
-    path: str
-    copy: Copy = ORIGINAL
 
 
 def cache_folder(given: PathLike | None = None) -> Path:
@@ -44,9 +38,8 @@ def cache_folder(given: PathLike | None = None) -> Path:
     return Path(chosen).absolute()
 
 
-def keys_of(entries: Sequence[Entry]) -> list[str]:
-    stamps = {path: digest(file_stamp(path)) for path in {entry.path for entry in entries}}
-    return [f"{stamps[path]} {copy.kind} {copy.value}" for path, copy in entries]
+def _key(text: str) -> int:
+    return int(digest(text)[:16], 16)
 
 
 @dataclass(frozen=True)
@@ -57,10 +50,10 @@ class _ShardMaker:
     longest: float
     base: str  # of relative paths, since a worker has its own current folder
 
-    def __call__(self, job: list[tuple[str, Entry]]) -> tuple[dict[str, Place], dict[str, str]]:
+    def __call__(self, job: list[tuple[int, Entry]]) -> tuple[np.ndarray, dict[str, str]]:
         failures: dict[str, str] = {}
 
-        def computed() -> Iterator[tuple[str, np.ndarray]]:
+        def computed() -> Iterator[tuple[int, np.ndarray]]:
             for path, items in groupby(job, lambda item: item[1].path):
                 keys = {entry.copy: key for key, entry in items}
                 try:
@@ -84,20 +77,11 @@ class _ShardMaker:
         return np.concatenate([*full, last[: framing.frames]])
 
 
-class CachedFeatures:
-    """The frames of some entries, by position. Making one computes whatever is missing.
-
-    Attributes
-    ----------
-    entries, keys
-        The entries that could be read, and their cache keys.
-    failures
-        For each path that could not be read, a line that names it and says why.
-    """
+class FeatureCache:
+    """The folder for one kind of features."""
 
     def __init__(
         self,
-        entries: Sequence[Entry],
         framing: Framing,
         *,
         longest: float,
@@ -109,58 +93,53 @@ class CachedFeatures:
         layout = REVISION, version("soxr"), framing.window, framing.frames, channel, longest
         self.folder = folder = cache_folder(cache) / digest(extractor.identity, repr(layout))
         folder.mkdir(parents=True, exist_ok=True)
+        self.shards, self._scheduler = Shards(folder, extractor.width), scheduler
         self._maker = _ShardMaker(
             folder, framing, channel, longest, os.getcwd() if scheduler else ""
         )
-        self._reader = ShardReader(extractor.width)
-        keys = keys_of(entries)
-        wanted = dict(zip(keys, entries, strict=True))
-        places = read_places(folder, wanted, extractor.width)
-        self.failures: dict[str, str] = {}
-        if missing := [item for item in wanted.items() if item[0] not in places]:
-            self._check_disk([entry for _, entry in missing])
-            places |= self._compute(missing, scheduler)
-        self.keys = [key for key in keys if key in places]
-        self.entries = [wanted[key] for key in self.keys]
-        self._places = [places[key] for key in self.keys]
-        self._verified = np.zeros(len(self.keys), bool)
-        self.lengths = np.array([place.frames for place in self._places], int)
+        self._file_key = lru_cache(None)(lambda path: _key(file_stamp(path)))
 
-    def __len__(self) -> int:
-        return len(self.keys)
+    def keys(self, entries: Entries) -> np.ndarray:
+        files = np.array([self._file_key(path) for path in entries.paths], np.uint64)
+        copies = np.array([_key(f"{kind} {value}") for kind, value in entries.copies], np.uint64)
+        return files[entries.clips] ^ copies[entries.versions]
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        """Read-only float16 (frames, width). An entry is checked when it is first read."""
-        frames = self._reader.read(self._places[index], verify=not self._verified[index])
-        if frames is None:
-            key, entry = self.keys[index], self.entries[index]
-            say(f"Rebuilding the damaged cache entry of {entry.path}")
-            places, failures = self._maker([(key, entry)])
-            if failures:
-                raise MilsedError(failures[entry.path])
-            self._places[index] = places[key]
-            frames = self._reader.read(places[key], verify=True)
-            if frames is None:
-                raise MilsedError(f"{self.folder} does not keep what is written to it")
-        self._verified[index] = True
-        return frames
+    def features(self, entries: Entries) -> "CachedFeatures":
+        """The features of these entries. Whatever is missing is computed first."""
+        keys, failures = self.keys(entries), {}
+        rows = self.shards.find(keys)
+        if (rows < 0).any():
+            failures = self._compute(keys[rows < 0], entries.subset(rows < 0))
+            rows = self.shards.find(keys)
+        return CachedFeatures(self, entries, rows, failures)
 
-    def _compute(self, missing: list[tuple[str, Entry]], scheduler: str | None) -> dict[str, Place]:
+    def rebuild(self, key: int, entry: Entry) -> np.ndarray:
+        """Compute an entry again, and return its new place."""
+        say(f"Rebuilding the damaged cache entry of {entry.path}")
+        places, failures = self._maker([(key, entry)])
+        if failures:
+            raise MilsedError(failures[entry.path])
+        return places[0]
+
+    def _compute(self, keys: np.ndarray, missing: Entries) -> dict[str, str]:
+        self._check_disk(missing)
         size = min(ENTRIES_PER_SHARD, max(16, len(missing) // (8 * core_count())))
-        jobs = [missing[at : at + size] for at in range(0, len(missing), size)]
-        places: dict[str, Place] = {}
+        spans = [range(len(keys))[at : at + size] for at in range(0, len(keys), size)]
+        jobs = ([(int(keys[n]), missing[n]) for n in span] for span in spans)
+        written, failures = [], {}
         with progress_bar("Features", len(missing), "clip") as bar:
-            shards = parallel_map(self._maker, jobs, scheduler=scheduler)
-            for job, (written, failures) in zip(jobs, shards, strict=True):
-                places |= written
-                self.failures |= failures
-                bar.update(len(job))
-        return places
+            shards = parallel_map(self._maker, jobs, scheduler=self._scheduler)
+            for span, (places, its_failures) in zip(spans, shards, strict=True):
+                written.append(places)
+                failures |= its_failures
+                bar.update(len(span))
+        self.shards.add(written)
+        return failures
 
-    def _check_disk(self, missing: list[Entry]) -> None:
+    def _check_disk(self, missing: Entries) -> None:
         seconds = []
-        for entry in missing[:: max(1, len(missing) // 100)]:
-            with suppress(AudioError), open_audio(entry.path) as recording:
+        for n in range(0, len(missing), max(1, len(missing) // 100)):
+            with suppress(AudioError), open_audio(missing[n].path) as recording:
                 seconds.append(min(recording.seconds, self._maker.longest))
         extractor, folder = self._maker.framing.extractor, self.folder
         needed = len(missing) * np.mean(seconds or 0) / extractor.hop * extractor.width * 2
@@ -173,3 +152,41 @@ class CachedFeatures:
             raise MilsedError(f"{account}; make room, or choose another folder with --cache")
         if needed > SIZE_WORTH_SAYING:
             say(account)
+
+
+class CachedFeatures:
+    """The frames of some entries, by position.
+
+    Attributes
+    ----------
+    entries, lengths
+        Those that could be read, and their counts of frames.
+    is_present : bool array
+        Which of the entries that were asked for those are.
+    failures
+        For each path that could not be read, a line that names it and says why.
+    """
+
+    def __init__(
+        self, cache: FeatureCache, wanted: Entries, rows: np.ndarray, failures: dict[str, str]
+    ) -> None:
+        self.is_present, self.failures = rows >= 0, failures
+        self.entries = wanted.subset(self.is_present)
+        self._cache, self._places = cache, cache.shards.places[rows[self.is_present]]
+        self._verified = np.zeros(len(self.entries), bool)
+        self.lengths = self._places["frames"].copy()
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        """Read-only float16 (frames, width). An entry is checked when it is first read."""
+        cache, places = self._cache, self._places
+        frames = cache.shards.read(places[index], verify=not self._verified[index])
+        if frames is None:
+            places[index] = cache.rebuild(int(places["key"][index]), self.entries[index])
+            frames = cache.shards.read(places[index], verify=True)
+            if frames is None:
+                raise MilsedError(f"{cache.folder} does not keep what is written to it")
+        self._verified[index] = True
+        return frames

@@ -1,81 +1,89 @@
 """The cache's files. Each shard is written once, by one job, so runs can share a folder.
 
-``NAME.f16`` holds the float16 frames of many entries end to end. ``NAME.json`` comes last
-and maps each entry's key to its first frame, its frame count and its CRC-32. Names sort by
-age, and a later entry replaces an earlier one with the same key.
+``NAME.f16`` holds the float16 frames of many entries end to end. ``NAME.index`` comes last
+and holds a `PLACE` for each. Names sort by age, and a later entry replaces an earlier one
+with the same key.
 """
 
-import json
 import time
 import uuid
 import zlib
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from milsed.storage import atomic_file
 
 OPEN_SHARDS = 128  # well below any system's limit on open files
+PLACE = np.dtype(
+    [("key", "<u8"), ("shard", "S29"), ("start", "<i8"), ("frames", "<i8"), ("checksum", "<u4")]
+)
 
 
-class Place(NamedTuple):
-    shard: str
-    start: int
-    frames: int
-    checksum: int
+def new_shard_name() -> str:
+    return f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
 
 
-def write_shard(folder: Path, entries: Iterable[tuple[str, np.ndarray]]) -> dict[str, Place]:
-    shard = str(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}")
-    places, start = {}, 0
-    with atomic_file(f"{shard}.f16", "wb") as file:
+def write_shard(folder: Path, entries: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
+    """Write the frames under their keys, and return their places."""
+    shard, rows, start = new_shard_name(), [], 0
+    with atomic_file(folder / f"{shard}.f16", "wb") as file:
         for key, frames in entries:
             data = frames.astype("<f2").tobytes()
             file.write(data)
-            places[key] = Place(shard, start, len(frames), zlib.crc32(data))
+            rows.append((key, shard, start, len(frames), zlib.crc32(data)))
             start += len(frames)
-    if not places:
-        Path(f"{shard}.f16").unlink()
-        return places
-    write_index(shard, places)
+    places = np.array(rows, PLACE)
+    if rows:
+        write_index(folder, shard, places)
+    else:
+        (folder / f"{shard}.f16").unlink()
     return places
 
 
-def write_index(shard: str, places: Mapping[str, Place]) -> None:
-    with atomic_file(f"{shard}.json") as file:
-        file.write(json.dumps({key: place[1:] for key, place in places.items()}))
+def write_index(folder: Path, shard: str, places: np.ndarray) -> None:
+    with atomic_file(folder / f"{shard}.index", "wb") as file:
+        file.write(places.tobytes())
 
 
-def read_places(folder: Path, wanted: Container[str], width: int) -> dict[str, Place]:
-    """Where the wanted entries are. A shard that is damaged in its index or size is passed over."""
-    places = {}
-    for index in sorted(folder.glob("*.json")):
-        shard = str(index.with_suffix(""))
-        try:
-            listed = json.loads(index.read_bytes()).items()
-            size = index.with_suffix(".f16").stat().st_size
-            if size == 2 * width * sum(frames for _, (_, frames, _) in listed):
-                places.update({key: Place(shard, *place) for key, place in listed if key in wanted})
-        except (OSError, ValueError, TypeError, AttributeError):
-            continue
-    return places
+class Shards:
+    """Finds and reads entries. A shard that is damaged in its index or size is passed over."""
 
-
-class ShardReader:
-    def __init__(self, width: int) -> None:
+    def __init__(self, folder: Path, width: int) -> None:
         @lru_cache(OPEN_SHARDS)
-        def mapped(shard: str) -> np.ndarray:
-            return np.asarray(np.memmap(f"{shard}.f16", "<f2", "r")).reshape(-1, width)
+        def mapped(shard: bytes) -> np.ndarray:
+            frames = np.memmap(folder / f"{shard.decode()}.f16", "<f2", "r")
+            return np.asarray(frames).reshape(-1, width)
 
-        self._mapped = mapped
+        self._mapped, self.places = mapped, np.empty(0, PLACE)
+        listed = []
+        for index in sorted(folder.glob("*.index")):
+            with suppress(OSError):
+                places = np.fromfile(index, PLACE)
+                if index.with_suffix(".f16").stat().st_size == 2 * width * places["frames"].sum():
+                    listed.append(places)
+        self.add(listed)
 
-    def read(self, place: Place, *, verify: bool) -> np.ndarray | None:
+    def add(self, written: list[np.ndarray]) -> None:
+        self.places = np.concatenate([self.places, *written], dtype=PLACE)
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's row in `places`, or -1."""
+        if not len(self.places):
+            return np.full(len(keys), -1)
+        order = np.argsort(self.places["key"], kind="stable")
+        held = self.places["key"][order]
+        latest = np.searchsorted(held, keys, side="right") - 1
+        return np.where(held[latest] == keys, order[latest], -1)
+
+    def read(self, place: np.void, *, verify: bool) -> np.ndarray | None:
         """The entry's frames, or None if they are gone or damaged."""
+        _, shard, start, count, checksum = place.item()
         try:
-            frames = self._mapped(place.shard)[place.start : place.start + place.frames]
+            frames = self._mapped(shard)[start : start + count]
         except (OSError, ValueError):
             return None
-        return None if verify and zlib.crc32(frames.data) != place.checksum else frames
+        return None if verify and zlib.crc32(frames.data) != checksum else frames

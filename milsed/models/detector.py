@@ -105,13 +105,19 @@ class Detector(ABC):
         """Each recording's frame scores, by name. The arguments are those of `detect`."""
         return self._joined(self.score_waveform, audio, rate, channel)
 
+    def detect_with_scores(
+        self, audio: Audio, *, rate: int | None = None, channel: int | None = None
+    ) -> tuple[Detections, dict[str, Scores]]:
+        """What `detect` and `scores` give, for the cost of one."""
+        sources = _sources(audio, rate, channel)
+        scores, failures = self._gathered(self.score_waveform, sources, channel, _join)
+        results = [decode(self, name, [Part(each, True)]) for name, each in scores.items()]
+        return Detections(self, sources, channel, results, failures), scores
+
     def _joined(
         self, scorer: Scorer, audio: Audio, rate: int | None, channel: int | None
     ) -> dict[str, Scores]:
-        def join(_: str, parts: Iterable[Part]) -> Scores:
-            return Scores.join([part.scores for part in parts])
-
-        return self._gathered(scorer, _sources(audio, rate, channel), channel, join)[0]
+        return self._gathered(scorer, _sources(audio, rate, channel), channel, _join)[0]
 
     def _gathered(
         self,
@@ -169,6 +175,10 @@ class Detector(ABC):
     def identity(self) -> str:
         """Changes with anything that could change what is detected."""
         return digest(repr(self.manifest), repr(self.decision), self.thresholds.tobytes())
+
+
+def _join(_: str, parts: Iterable[Part]) -> Scores:
+    return Scores.join([part.scores for part in parts])
 
 
 def _sources(audio: Audio, rate: int | None, channel: int | None) -> Mapping[str, Source]:

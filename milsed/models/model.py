@@ -44,6 +44,7 @@ class Model(Detector):
             intact(folder / EMBEDDER_FOLDER, read_manifest(folder / EMBEDDER_FOLDER), NETWORK_FILE)
         self.framing = Framing(self.recipe, make_extractor(self.recipe, folder))
         self.resolution, self.windowing = self.framing.resolution, _windowing(self.framing)
+        self._features_name = f"{self.framing.extractor.identity} in {self.framing.window} s"
         self._runtime = Runtime(intact(folder, manifest, NETWORK_FILE))
 
     @property
@@ -71,11 +72,10 @@ class Model(Detector):
         return network
 
     def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
-        extractor, known = self.framing.extractor, {} if known is None else known
-        identity = f"{extractor.identity} in {self.framing.window} s"
-        if identity not in known:
-            known[identity] = extractor(waveform, rate)
-        inputs = self.framing.network_input(known[identity])
+        known = {} if known is None else known
+        if self._features_name not in known:
+            known[self._features_name] = self.framing.extractor(waveform, rate)
+        inputs = self.framing.network_input(known[self._features_name])
         values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
         edges = self._edges(inputs, len(waveform) / rate)
         # A network knows only relative levels, so to it digital silence could be anything.

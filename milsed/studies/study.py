@@ -9,7 +9,6 @@ from typing import Any
 
 from milsed.augment import muda_copies
 from milsed.augment.copies import muda_copies_of
-from milsed.detection.engine import Part, decode
 from milsed.detection.results import Detections
 from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
@@ -132,10 +131,10 @@ class Study:
             for recipe in left if self.scheduler else ():  # or each run would make them alone
                 if not recipe.first_stage:
                     self._share_features(recipe)
-            runs = parallel_map(
+            for _ in parallel_map(
                 self._run, left, scheduler=self.scheduler, trains=True, if_lost=self._note_failure
-            )
-            list(runs)  # each run leaves its result in its folder
+            ):
+                pass  # each run leaves its result in its folder
         return [self._finished(recipe) for recipe in wanted]
 
     def runs(self, recipes: Iterable[Recipe]) -> list[Run]:
@@ -147,9 +146,7 @@ class Study:
 
     def score(self, detector: Detector, part: str | None = None) -> Scored:
         clips = self.corpus.parts[part or self.part]
-        scores = detector.scores(clips.sources)
-        results = [decode(detector, name, [Part(each, True)]) for name, each in scores.items()]
-        found = Detections(detector, clips.sources, None, results, {})
+        found, scores = detector.detect_with_scores(clips.sources)
         tags = evaluate(clips.tags, Labels(found.labels.tags))
         return Scored(scores, found, tags, evaluate(clips.events, found))
 

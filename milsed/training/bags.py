@@ -69,7 +69,7 @@ def _assemble(bags: list[Bag], framing: Framing) -> Batch:
 
 def _per_step(activity: np.ndarray, steps: int, stride: int) -> np.ndarray:
     frames = np.minimum(np.arange(steps * stride), len(activity) - 1)
-    return activity[frames].reshape(steps, stride, -1).mean(axis=1, dtype=np.float32)
+    return np.full(stride, 1 / stride) @ activity.take(frames, axis=0).reshape(steps, stride, -1)
 
 
 def prefetched(source: Iterator[Batch]) -> Iterator[Batch]:

@@ -47,7 +47,7 @@ class FrameLabels:
     backgrounds: np.ndarray
 
     def activity(self, entry: int, frames: int, classes: int) -> np.ndarray:
-        first, stop = np.searchsorted(self._entries, [entry, entry + 1])
+        first, stop = self._entries.searchsorted((entry, entry + 1))
         return activity_of(self.spans[first:stop], frames, classes)
 
     @cached_property

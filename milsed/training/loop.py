@@ -42,9 +42,13 @@ class Run:
             self.network = build_network(self.recipe, self.training.framing, len(dataset.classes))
             reseed(self.network, settings.seed)
             self.learner = Learner(self.network, class_weights(dataset.tags, settings))
-            decay = settings.weight_decay or None
-            optimizer = Muon if settings.optimizer == "muon" else keras.optimizers.Adam
-            self.learner.compile(optimizer(settings.learning_rate, weight_decay=decay))
+            options = {"weight_decay": settings.weight_decay or None}
+            head = self.network.get_layer("scores").weights
+            self.learner.compile(
+                Muon(settings.learning_rate, head=head, **options)
+                if settings.optimizer == "muon"
+                else keras.optimizers.Adam(settings.learning_rate, **options)
+            )
         self.learner.optimizer.build(self.learner.trainable_variables)
         self._variables = [*self.learner.variables, *self.learner.optimizer.variables]
         if self.state.variables:

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from milsed.augment.copies import FILLERS, Copy
+from milsed.augment.copies import FILLERS
 from milsed.data import Dataset
 from milsed.features.cache import CachedFeatures
 from milsed.features.framing import Framing
@@ -23,16 +23,20 @@ class Material:
 
     Attributes
     ----------
-    clips, weights : (entries,)
-        Each entry's position in the data set, and its odds of being drawn.
+    weights : (entries,)
+        Each entry's odds of being drawn.
     """
 
     dataset: Dataset
     features: CachedFeatures
-    clips: np.ndarray
     weights: np.ndarray
     recipe: Recipe
     framing: Framing
+
+    @property
+    def clips(self) -> np.ndarray:
+        """Each entry's position in the data set."""
+        return self.features.entries.clips
 
     @property
     def tags(self) -> np.ndarray:
@@ -43,7 +47,7 @@ class Material:
         events = self.dataset.events.get(self.dataset.names[self.clips[entry]])
         if events is None:
             return None
-        copy: Copy = self.features.entries[entry].copy
+        copy = self.features.entries[entry].copy
         hop = self.framing.extractor.hop * (float(copy.value) if copy in FILLERS else 1)
         frames = self.features.lengths[entry]
         rows = [
@@ -72,6 +76,6 @@ class Material:
         entries = stream(self.weights, settings, rng)
         bags: Iterator[Bag] = map(self.bag, entries)
         if self.recipe.remix:
-            remixer = Remixer(self.features, self.tags, self.recipe, self.framing.frames)
-            bags = remixer.bags(entries, labels, rng)
+            remixer = Remixer(self.features, self.tags, self.recipe, self.framing.frames, rng)
+            bags = remixer.bags(entries, labels)
         return islice(batches(bags, self.framing, settings.batch), steps)

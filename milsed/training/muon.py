@@ -1,6 +1,7 @@
 """The Muon optimiser (Jordan et al. 2024). Keras's own leaves convolutions to Adam."""
 
 import math
+from typing import Any
 
 from milsed.networks.backend import keras, ops
 from milsed.networks.parts import Tensor
@@ -14,16 +15,17 @@ ADAMS_STEP = 0.2  # the size of a typical update, so that both can share one lea
 class Muon(keras.optimizers.Adam):
     """Moves each kernel equally in all directions of its momentum. Other weights get Adam."""
 
-    def build(self, variables: list[keras.Variable]) -> None:
-        super().build(variables)
-        # A class's own weights should move only as far as there is evidence for that class.
-        self._heads = {n for n, v in enumerate(variables) if v.path.startswith("scores/")}
+    def __init__(self, *args: Any, head: list[keras.Variable], **options: Any) -> None:
+        """`head` gets Adam too: a class's own weights should move only on evidence for it."""
+        super().__init__(*args, **options)
+        self._head = head
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        if len(variable.shape) < 2 or self._get_variable_index(variable) in self._heads:
+        index = self._get_variable_index
+        if len(variable.shape) < 2 or index(variable) in map(index, self._head):
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = self._momentums[self._get_variable_index(variable)]
+        momentum = self._momentums[index(variable)]
         self.assign(momentum, MOMENTUM * momentum + gradient)
         shape = math.prod(variable.shape[:-1]), variable.shape[-1]
         direction = orthogonalised(ops.reshape(gradient + MOMENTUM * momentum, shape))

@@ -1,7 +1,7 @@
 """From a data set to training and validation material."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from milsed.data import Dataset
 from milsed.data.splits import split
 from milsed.errors import MilsedError
 from milsed.features import make_extractor
-from milsed.features.cache import CachedFeatures, Entry
+from milsed.features.cache import FeatureCache
+from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 from milsed.progress import say, some
 from milsed.recipes import Recipe, load_recipe
@@ -44,11 +45,8 @@ def prepare(
     `folder` holds the embedding network, if the recipe reads one.
     """
     framing = Framing(recipe, make_extractor(recipe, folder, to_train=True))
-
-    def cached(entries: list[Entry]) -> CachedFeatures:
-        return CachedFeatures(entries, framing, longest=recipe.training.longest, **cache_options)
-
-    originals = cached([Entry(path) for path in dataset.paths])
+    cache = FeatureCache(framing, longest=recipe.training.longest, **cache_options)
+    originals = cache.features(Entries.of(dataset.paths))
     unreadable = originals.failures
     for failure in unreadable.values():
         say(f"Skipped {failure}")
@@ -58,22 +56,13 @@ def prepare(
     seconds = originals.lengths.sum() * framing.extractor.hop * len(training) / len(dataset)
     recipe = _sized(recipe, seconds)
 
-    draws = {
-        Entry(training.paths[clip], copy): (clip, weight)
-        for (clip, copy), weight in plan_draws(training.tags, recipe).items()
-    }
-    features = cached(list(draws))
+    entries, weights = plan_draws(training, recipe)
+    features = cache.features(entries)
     for path, failure in features.failures.items():
         say(f"Some copies of {path} could not be made: {failure}")
-    clips, weights = map(np.array, zip(*(draws[entry] for entry in features.entries), strict=True))
-    material = Material(training, features, clips, weights, recipe, framing)
-    held = replace(
-        material,
-        dataset=validation,
-        features=cached([Entry(path) for path in validation.paths]),
-        clips=np.arange(len(validation)),
-        weights=np.ones(len(validation)),
-    )
+    material = Material(training, features, weights[features.is_present], recipe, framing)
+    held_out = cache.features(Entries.of(validation.paths))
+    held = Material(validation, held_out, np.ones(len(held_out)), recipe, framing)
     return Prepared(material, held, unreadable)
 
 

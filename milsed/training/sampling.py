@@ -2,30 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 
 import numpy as np
 import pescador
 
 from milsed.augment.copies import FILLERS, ORIGINAL, Copy, muda_copies_of
+from milsed.data import Dataset
+from milsed.features.entries import Entries
 from milsed.recipes import Recipe, schema
 
-Draws = dict[tuple[int, Copy], float]  # the weight of each version of each clip
 
+def plan_draws(dataset: Dataset, recipe: Recipe) -> tuple[Entries, np.ndarray]:
+    """Each version of each clip, and its weight.
 
-def plan_draws(tags: np.ndarray, recipe: Recipe) -> Draws:
-    """A clip shares its weight with its muda copies, so one without any is drawn as often."""
+    A clip shares its weight with its muda copies, so one without any is drawn as often.
+    """
     rng = np.random.default_rng(recipe.training.split_seed)  # all seeds share the cached copies
-    clips: Counter[tuple[int, Copy]] = Counter((clip, ORIGINAL) for clip in range(len(tags)))
+    counts = Counter((clip, ORIGINAL) for clip in range(len(dataset)))
     if recipe.training.balance == "resample":
-        clips = _equal_counts(tags, rng)
-    copies = muda_copies_of(recipe.copies)
-    copied = set(rng.permutation(len(tags))[: recipe.copies.clips].tolist())
-    draws: Draws = {}
-    for (clip, copy), count in sorted(clips.items()):
-        versions = [copy, *copies] if copy == ORIGINAL and clip in copied else [copy]
-        draws |= {(clip, version): count / len(versions) for version in versions}
-    return draws
+        counts = _equal_counts(dataset.tags, rng)
+    muda = muda_copies_of(recipe.copies)
+    copies = [ORIGINAL, *FILLERS, *muda]
+    rows = [(clip, copies.index(copy), count) for (clip, copy), count in sorted(counts.items())]
+    clips, firsts, weights = np.array(rows).T
+    is_copied = np.isin(clips, rng.permutation(len(dataset))[: recipe.copies.clips])
+    sizes = 1 + len(muda) * (is_copied & (firsts == 0))
+    row, place = np.nonzero(np.arange(1 + len(muda)) < sizes[:, None])
+    versions = np.where(place, len(FILLERS) + place, firsts[row])
+    return Entries(dataset.paths, copies, clips[row], versions), (weights / sizes)[row]
 
 
 def _equal_counts(tags: np.ndarray, rng: np.random.Generator) -> Counter[tuple[int, Copy]]:
@@ -57,11 +62,14 @@ def stream(
     """
     cumulative = np.cumsum(weights)
 
-    def one_entry() -> Iterator[int]:
-        entry = int(np.searchsorted(cumulative, rng.random() * cumulative[-1]))
-        while True:
-            yield entry
+    def draw() -> int:
+        return int(cumulative.searchsorted(rng.random() * cumulative[-1]))
 
+    def one_entry() -> Iterator[int]:
+        yield from repeat(draw())
+
+    if settings.streamer_rate == 1:  # each streamer gives one clip, so the pool adds only its cost
+        return iter(draw, None)
     mux = pescador.StochasticMux(
         [pescador.Streamer(one_entry)],
         n_active=min(settings.streamers, len(weights)),
