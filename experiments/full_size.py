@@ -23,7 +23,6 @@ from milsed.features.shards import PLACE, new_shard_name, write_index, write_sha
 from milsed.labels import Event, Labels
 from milsed.recipes import Recipe
 from milsed.studies import run_script
-from milsed.training.frame_labels import label_frames
 from milsed.training.preparation import prepare
 from milsed.training.sampling import plan_draws
 
@@ -91,8 +90,7 @@ def sampler(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     if recipe.remix:  # pasting costs most, and needs frame labels: here a third of each clip
         scores = np.zeros((material.framing.steps, len(dataset.classes)))
         scores[: len(scores) // 3] = 1
-        every = repeat(scores, len(material.features))
-        labels = label_frames(material.features, material.tags, every, {}, material.framing.stride)
+        labels = material.frame_labels(repeat(scores, len(material.features)))
     with threadpool_limits(1):
         began = time.perf_counter()
         clips = sum(len(batch["features"]) for batch in material.epoch(0, 512, labels))

@@ -37,13 +37,62 @@ TAGS = np.array([[False, False], [False, True]])
 def labels_of(clips):
     scores = np.full((2, 125, 2), 0.01)
     scores[1, 25:50, 1] = scores[:, 70:90, 0] = 0.9
-    return label_frames(clips, TAGS, scores, {}, 4)
+    return label_frames(clips, TAGS, scores, {}, 4, 0)
 
 
 def test_frames_are_labelled_only_with_their_clips_tags(clips):
     labels = labels_of(clips)
     assert labels.spans.tolist() == [[1, 1, 100, 200]]
     assert labels.is_clear.all()
+
+
+def spans_of(frames, scores, gap):
+    return label_frames(Clips([frames]), TAGS[1:, 1:], [scores], {}, 4, gap).spans[:, 2:].tolist()
+
+
+@given(
+    onset=st.integers(30, 200),
+    length=st.integers(50, 250),
+    errors=st.tuples(st.integers(-2, 2), st.integers(-2, 2)),
+)
+def test_a_labels_edges_move_to_the_sounds_own(onset, length, errors):
+    frames = np.random.default_rng(onset).normal(-60, 3, (500, 64)).astype(np.float16)
+    frames[onset : onset + length, 10:30] += 20
+    scores = np.zeros((125, 1))
+    scores[onset // 4 + errors[0] : (onset + length) // 4 + errors[1]] = 0.9
+    assert spans_of(frames, scores, 0) == [[onset, onset + length]]
+
+
+@pytest.mark.parametrize(("gap", "spans"), [(9, [[100, 120], [160, 180]]), (10, [[100, 180]])])
+def test_a_pause_within_the_gap_stays_in_its_event(gap, spans):
+    frames = np.full((500, 64), -60, np.float16)
+    frames[100:120] = frames[160:180] = -30
+    assert spans_of(frames, 1.0 * (frames[::4, :1] > -40), gap) == spans
+
+
+@given(length=st.integers(1, 90), gap=st.integers(0, 5), seed=st.integers(0, 999))
+def test_every_tag_gets_a_span_within_its_clip(length, gap, seed):
+    rng = np.random.default_rng(seed)
+    frames = rng.normal(-60, 9, (length, 64)).astype(np.float16)
+    spans = spans_of(frames, rng.random((-(-length // 4), 1)) ** 6, gap)
+    assert spans
+    assert all(0 <= start < stop <= length for start, stop in spans)
+
+
+def test_a_colouring_keeps_the_order_of_bands_and_stays_within_its_settings(rng):
+    settings = load_recipe("default", {"remix.band_stretch": 0}).remix
+    matrices = np.array(list(islice(remix.colourings(settings, 64, rng), 500)))
+    origins, decibels = matrices.argmax(axis=1), 10 * np.log10(matrices.sum(axis=1))
+    shifts = origins[:, 32:33] - 32
+    np.testing.assert_array_equal(origins, np.clip(np.arange(64) + shifts, 0, 63))
+    assert (shifts.min(), shifts.max()) == (-settings.band_shift, settings.band_shift)
+    assert np.mean(shifts == 0) > 0.35
+    assert 0.95 < np.abs(decibels).max() / settings.equaliser <= 1
+
+
+def test_cached_levels_become_their_powers():
+    levels = np.linspace(-200, 60, 999).astype(np.float16)
+    np.testing.assert_allclose(remix.to_power(levels), 10 ** (levels / np.float64(10)), rtol=1e-5)
 
 
 def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(clips, rng):

@@ -10,8 +10,9 @@ from scipy import ndimage
 from milsed.augment.remix import to_power
 from milsed.features.cache import CachedFeatures
 
-SHARE_OF_PEAK = 0.4  # a frame is on above this share of its clip's peak for the class
-BRIDGED_STEPS = 5
+SHARE_OF_PEAK = 0.2  # a frame is on above this share of its clip's peak for the class
+EDGE_REACH = 12  # frames that an edge may move, to where the level changes most
+EDGE_SPAN = 8  # frames that are compared to either side of it
 SURE_PEAK = 0.3
 MOST_OVERLAP = 0.2  # of a pasted event's frames may hold another class as well
 LEAST_QUIET_FRAMES = 25
@@ -66,14 +67,19 @@ def label_frames(
     scores: Iterable[np.ndarray],
     given: Mapping[int, np.ndarray],
     stride: int,
+    gap: int,
 ) -> FrameLabels:
-    """Turn the model's `scores` for each entry into times, for the classes among its tags."""
+    """Turn the model's `scores` for each entry into times, for the classes among its tags.
+
+    A pause of up to `gap` scores stays within its event, so that ticks or barks are learned
+    and pasted as a series.
+    """
     spans, peaks, alone, backgrounds = [], [], [], []
     for entry, its_scores in enumerate(scores):
         frames = features[entry]
-        found = (
-            given[entry] if entry in given else _spans(its_scores, tags[entry], stride, len(frames))
-        )
+        found = given.get(entry)
+        if found is None:
+            found = _at_level_changes(_spans(its_scores, tags[entry], gap), stride, frames)
         sounding = activity_of(found, len(frames), tags.shape[1]).sum(axis=1)
         for column, start, stop in found.tolist():
             spans.append((entry, column, start, stop))
@@ -93,12 +99,30 @@ def label_frames(
     return FrameLabels(table, is_clear, np.array(backgrounds))
 
 
-def _spans(scores: np.ndarray, tags: np.ndarray, stride: int, frames: int) -> np.ndarray:
+def _spans(scores: np.ndarray, tags: np.ndarray, gap: int) -> list[tuple[int, int, int]]:
     rows = []
-    for column in np.flatnonzero(tags):
+    for column in np.flatnonzero(tags).tolist():
         smooth = ndimage.median_filter(scores[:, column], 3, mode="nearest")
-        on = np.pad(smooth >= SHARE_OF_PEAK * smooth.max(), BRIDGED_STEPS)
-        on = ndimage.binary_closing(on, np.ones(BRIDGED_STEPS))
-        edges = (np.flatnonzero(np.diff(on)) + 1 - BRIDGED_STEPS) * stride
-        rows += [(column, *span) for span in np.minimum(edges, frames).reshape(-1, 2)]
+        on = np.flatnonzero(smooth >= SHARE_OF_PEAK * smooth.max())
+        runs = np.split(on, np.flatnonzero(np.diff(on) > gap + 1) + 1)
+        rows += [(column, run[0], run[-1] + 1) for run in runs if len(run)]
+    return rows
+
+
+def _at_level_changes(
+    spans: list[tuple[int, int, int]], stride: int, frames: np.ndarray
+) -> np.ndarray:
+    """From scores to frames. Unless tied to the audio, edges drift with each round of labels."""
+    level = np.pad(frames.mean(axis=1, dtype=np.float32), EDGE_SPAN, "edge")
+    rise = np.correlate(level, np.repeat([-1.0, 1.0], EDGE_SPAN))  # into each frame
+    rows = []
+    for column, first, last in spans:
+        start, stop = first * stride, min(last * stride, len(frames))
+        inwards = min(EDGE_REACH, (stop - start - 1) // 2)
+        if start > 0:
+            earliest = max(0, start - EDGE_REACH)
+            start = earliest + int(rise[earliest : start + inwards + 1].argmax())
+        if stop < len(frames):
+            stop += int(rise[stop - inwards : stop + EDGE_REACH + 1].argmin()) - inwards
+        rows.append((column, start, stop))
     return np.array(rows, int).reshape(-1, 3)

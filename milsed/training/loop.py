@@ -19,7 +19,6 @@ from milsed.networks.seeding import reseed
 from milsed.progress import progress_bar, say
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
-from milsed.training.frame_labels import label_frames
 from milsed.training.learner import Learner
 from milsed.training.muon import Muon
 from milsed.training.preparation import Prepared
@@ -121,16 +120,10 @@ class Run:
         }
 
     def _label_frames(self) -> None:
-        material = self.training
-        entries = range(len(material.features))
-        given = {n: spans for n in entries if (spans := material.given_spans(n)) is not None}
-        predictions = self.learner.predictions(material.each_once())
+        predictions = self.learner.predictions(self.training.each_once())
         in_time = takewhile(lambda _: not self.schedule.is_out_of_time, predictions)
-        scores = (prediction.scores for prediction in in_time)
-        labels = label_frames(
-            material.features, material.tags, scores, given, material.framing.stride
-        )
-        if len(labels.backgrounds) == len(entries):
+        labels = self.training.frame_labels(prediction.scores for prediction in in_time)
+        if len(labels.backgrounds) == len(self.training.features):
             self.state.labels = labels
 
     def _validate(self) -> tuple[Validation, dict[str, float]]:

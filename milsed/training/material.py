@@ -1,6 +1,6 @@
 """The clips of one side of the split, ready to be made into batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,7 +12,7 @@ from milsed.features.cache import CachedFeatures
 from milsed.features.framing import Framing
 from milsed.recipes import Recipe
 from milsed.training.bags import Bag, Batch, batches
-from milsed.training.frame_labels import FrameLabels, activity_of
+from milsed.training.frame_labels import FrameLabels, activity_of, label_frames
 from milsed.training.remixer import Remixer
 from milsed.training.sampling import stream
 
@@ -55,6 +55,13 @@ class Material:
             for onset, offset, label, _ in events
         ]
         return np.array([row for row in rows if row[1] < row[2]], int).reshape(-1, 3)
+
+    def frame_labels(self, scores: Iterable[np.ndarray]) -> FrameLabels:
+        """The times that the user gave, or else those that the entries' `scores` show."""
+        entries = range(len(self.features))
+        given = {n: spans for n in entries if (spans := self.given_spans(n)) is not None}
+        gap = int(self.recipe.decision.gap / self.framing.resolution)
+        return label_frames(self.features, self.tags, scores, given, self.framing.stride, gap)
 
     def bag(self, entry: int) -> Bag:
         frames, tags = self.features[entry], self.dataset.tags[self.clips[entry]]
