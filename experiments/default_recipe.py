@@ -12,6 +12,7 @@ VARIANTS: dict[str, dict] = {
     "no-frame-labels": {"remix.label_epochs": []},
     "no-pasting": {"remix.pastes": 0},
     "no-recolouring": {"remix": {"band_shift": 0, "band_stretch": 0, "equaliser": 0}},
+    "no-contrast": {"remix.contrast": 0},
     "no-muon": {"training": {"optimizer": "adam", "learning_rate": 4e-3, "weight_decay": 0.2}},
 }
 SHOWN = ["tag_f1", "segment_f1", "error_rate", "event_f1"]

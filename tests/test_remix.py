@@ -122,3 +122,14 @@ def test_a_frames_whole_power_is_the_same_for_a_low_tone_and_a_high_one():
 @given(pauses=st.integers(0, 500))
 def test_pauses_do_not_lower_the_active_level(pauses):
     assert remix.active_level(np.array([2.0, 4.0, *[1e-3] * pauses])) == 3
+
+
+def test_contrast_scales_the_ranges_of_spectrum_and_loudness_within_its_setting(rng):
+    ranges = []
+    for _ in range(400):
+        power = np.outer([1, 0.5], [1, 0.1]).astype(np.float32)
+        remix.change_contrast(power, np.ones(2, np.float32), 0.4, rng)
+        ranges.append(np.log([power[1, 0], power[0, 1]] / power[0, 0]) / np.log([0.5, 0.1]))
+    np.testing.assert_allclose(np.min(ranges, axis=0), [0.7, 0.6], atol=0.02)
+    np.testing.assert_allclose(np.max(ranges, axis=0), [1.5, 1.4], atol=0.02)
+    np.testing.assert_allclose(np.isclose(ranges, 1).mean(axis=0), 0.5, atol=0.1)

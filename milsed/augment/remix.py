@@ -13,6 +13,9 @@ QUIETEST_AMBIENCE = 1e-5  # of the loudest frame, for clips that are mostly digi
 PAUSE = 0.01  # of the loudest frame
 CHANCE_OF_MOVE = 0.6  # the rest keep their pitch, or classes that differ only in it would merge
 CHANCE_OF_STRETCH = 0.5  # repeated and dropped frames are a texture that real sounds lack
+CHANCE_OF_CONTRAST = 0.5
+FLATTENING = 0.75  # loudness flattens less than it sharpens, since that lifts the pauses' noise
+FAINT_BAND = 1e-3  # of the loudest band
 KNOTS = (3, 8)  # of the equaliser, at least and at most
 COLOURINGS_AT_ONCE = 64
 
@@ -69,6 +72,22 @@ def colourings(
         matrices = np.zeros((many, count, count), np.float32)
         matrices[rows, origins.astype(int), bands] = to_power(levels)
         yield from matrices
+
+
+def change_contrast(
+    power: np.ndarray, widths: np.ndarray, most: float, rng: np.random.Generator
+) -> None:
+    """Sharpen or flatten a sound's mean spectrum, and its loudness over time, in place."""
+    if rng.random() < CHANCE_OF_CONTRAST:
+        exponent = 2 * most * rng.random() - most
+        power *= _below_peak(power.mean(axis=0), FAINT_BAND) ** exponent
+    if rng.random() < CHANCE_OF_CONTRAST:
+        exponent = 2 * most * rng.random() - FLATTENING * most
+        power *= _below_peak(power @ widths, PAUSE)[:, None] ** exponent
+
+
+def _below_peak(powers: np.ndarray, least: float) -> np.ndarray:
+    return np.asarray(powers / (powers.max() + 1e-20) + least)
 
 
 def pace(settings: schema.Remix, rng: np.random.Generator) -> float:

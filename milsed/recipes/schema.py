@@ -182,6 +182,7 @@ class Remix(Section):
     label_epochs: tuple[PositiveInt, ...] = (3, 5, 7)  # the model labels the frames after these
     # The rest need those labels.
     time_stretch: Fraction = 0.35
+    contrast: Fraction = 0  # the most that a pasted event's ranges in dB grow, as a share
     splice: Chance = 0.25
     pastes: NonNegativeFloat = 4  # events pasted into a bag, on average
 

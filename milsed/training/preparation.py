@@ -19,8 +19,8 @@ from milsed.recipes import Recipe, load_recipe
 from milsed.training.material import Material
 from milsed.training.sampling import plan_draws
 
-# With "auto", steps grow with the root of the data: 2,000 clips of 10 s get about 3,000.
-STEPS_PER_ROOT_SECOND = 22.0
+# With "auto", steps grow with the root of the data: 2,000 clips of 10 s get about 3,800.
+STEPS_PER_ROOT_SECOND = 28.0
 LEAST_STEPS = 500
 SECONDS_PER_WIDTH = 20_000  # and width with its fourth root, from 1 at this much audio
 MOST_WIDTH = 2.0

@@ -93,6 +93,7 @@ class Remixer:
         frames = times[: self._frames].astype(int)
         power = remix.to_power(self._features[entry].take(frames, axis=0))
         power = np.maximum(power - labels.backgrounds[entry], 0) @ next(self._colourings)
+        remix.change_contrast(power, self._widths, self._settings.contrast, rng)
         power /= remix.active_level(power @ self._widths)
         power *= remix.gain(rng, *PASTE_DB)
         return power, self._activity(entry, frames, labels)
