@@ -106,7 +106,8 @@ class FeatureCache:
 
     def features(self, entries: Entries) -> "CachedFeatures":
         """The features of these entries. Whatever is missing is computed first."""
-        keys, failures = self.keys(entries), {}
+        keys = self.keys(entries)
+        failures: dict[str, str] = {}
         rows = self.shards.find(keys)
         if (rows < 0).any():
             failures = self._compute(keys[rows < 0], entries.subset(rows < 0))

@@ -68,7 +68,8 @@ class Remixer:
             power[at : at + len(sound)] += sound
             activity[at : at + len(sound)] |= its_activity
         power[cut:] *= remix.gain(rng, -SPLICE_DB, SPLICE_DB)
-        return Bag(self._finished(power), activity.any(axis=0), activity, TAG_WEIGHT, FRAME_WEIGHT)
+        tags = np.asarray(activity.any(axis=0))
+        return Bag(self._finished(power), tags, activity, TAG_WEIGHT, FRAME_WEIGHT)
 
     def _looped(self, entry: int, length: int, pace: float) -> tuple[np.ndarray, np.ndarray]:
         """Power at an ambience of 1, from a random start and around the end; and its frames."""
