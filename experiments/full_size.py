@@ -21,10 +21,13 @@ from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 from milsed.features.shards import PLACE, new_shard_name, write_index, write_shard
 from milsed.labels import Event, Labels
+from milsed.models import load_model
 from milsed.recipes import Recipe
 from milsed.studies import run_script
 from milsed.training.preparation import prepare
 from milsed.training.sampling import plan_draws
+
+STEPS_FOR_A_RATE = {"default": 30, "crnn-d": 5}
 
 
 def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
@@ -57,11 +60,15 @@ def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
     print(f"The cache holds {sum(map(len, places)):,} entries in {size / 1e9:.2f} GB")
 
     dataset = milsed.load_dataset(audio, labels)
-    sampler(dataset, milsed.load_recipe("default"), folder / "cache")
-    recipe = milsed.load_recipe("crnn-d", {"training.validation": 0})
-    stand_in_copies(dataset, recipe, folder / "cache")
-    report(len(names), "crnn-d: one step, with a warm cache", *one_step, "--recipe=crnn-d")
-    sampler(dataset, recipe, folder / "cache")
+    for name, steps in STEPS_FOR_A_RATE.items():
+        recipe = milsed.load_recipe(name, {"training.validation": 0})
+        if recipe.copies.pitch:
+            stand_in_copies(dataset, recipe, folder / "cache")
+        own = [*one_step, f"--recipe={name}"]
+        report(len(names), f"{name} at its own size: one step, with a warm cache", *own)
+        timed(*MILSED, *own, f"--set=training.steps={steps}")
+        print(f"{name} trains on {load_model(model).history['windows_per_second'].item()} clips/s")
+        sampler(dataset, recipe, folder / "cache")
 
 
 def report(clips: int, name: str, *command: object) -> None:
