@@ -106,8 +106,7 @@ class FeatureCache:
 
     def features(self, entries: Entries) -> "CachedFeatures":
         """The features of these entries. Whatever is missing is computed first."""
-        keys = self.keys(entries)
-        failures: dict[str, str] = {}
+        keys, failures = self.keys(entries), {}
         rows = self.shards.find(keys)
         if (rows < 0).any():
             failures = self._compute(keys[rows < 0], entries.subset(rows < 0))
@@ -127,7 +126,8 @@ class FeatureCache:
         size = min(ENTRIES_PER_SHARD, max(16, len(missing) // (8 * core_count())))
         spans = [range(len(keys))[at : at + size] for at in range(0, len(keys), size)]
         jobs = ([(int(keys[n]), missing[n]) for n in span] for span in spans)
-        written, failures = [], {}
+        written = []
+        failures: dict[str, str] = {}
         with progress_bar("Features", len(missing), "clip") as bar:
             shards = parallel_map(self._maker, jobs, scheduler=self._scheduler)
             for span, (places, its_failures) in zip(spans, shards, strict=True):
