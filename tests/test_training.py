@@ -62,6 +62,19 @@ def test_muon_steps_along_the_gradients_singular_vectors_about_equally(rng):
     np.testing.assert_allclose(moved.diagonal(), 1, atol=0.35)
 
 
+def test_muon_leaves_the_output_layer_to_adam(rng):
+    from milsed.networks.backend import keras
+    from milsed.training.muon import Muon
+
+    gradient = rng.standard_normal((8, 4), np.float32)
+    head, reference = (keras.Variable(np.zeros_like(gradient)) for _ in range(2))
+    muon, adam = Muon(0.1, head=[head]), keras.optimizers.Adam(0.1)
+    muon.apply([gradient], [head])
+    adam.apply([gradient], [reference])
+    np.testing.assert_array_equal(head.numpy(), reference.numpy())
+    assert len(muon.variables) == len(adam.variables)
+
+
 def test_a_bag_is_the_whole_recording_and_padding_is_not_pooled():
     from milsed.networks.build import build_network
     from milsed.training.learner import Learner

@@ -18,14 +18,14 @@ class Muon(keras.optimizers.Adam):
     def __init__(self, *args: Any, head: list[keras.Variable], **options: Any) -> None:
         """`head` gets Adam too: a class's own weights should move only on evidence for it."""
         super().__init__(*args, **options)
-        self._head = head
+        # Keras would count the variables themselves among the optimiser's own.
+        self._head_keys = {self._var_key(variable) for variable in head}
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        index = self._get_variable_index
-        if len(variable.shape) < 2 or index(variable) in map(index, self._head):
+        if len(variable.shape) < 2 or self._var_key(variable) in self._head_keys:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = self._momentums[index(variable)]
+        momentum = self._momentums[self._get_variable_index(variable)]
         self.assign(momentum, MOMENTUM * momentum + gradient)
         shape = math.prod(variable.shape[:-1]), variable.shape[-1]
         direction = orthogonalised(ops.reshape(gradient + MOMENTUM * momentum, shape))
