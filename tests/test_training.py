@@ -118,9 +118,14 @@ def test_a_run_that_is_stopped_in_every_way_ends_as_one_that_was_not(tones, tmp_
     def checkpoint():
         return [path.stat().st_ino for path in tmp_path.glob("model.partial/*/checkpoint.npz")]
 
+    def heed_ctrl_c():  # the children of a shell's background job ignore it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
         before = checkpoint()
-        with subprocess.Popen([*MILSED, *command], stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [*MILSED, *command], stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c
+        ) as process:
             wait_until(lambda before=before: checkpoint() != before, process)
             process.send_signal(stop)
         assert process.returncode == status
