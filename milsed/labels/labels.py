@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from milsed.labels.names import match_names
+from milsed.labels.spans import Span
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,11 +38,15 @@ class Labels:
         Each file's events, or None if the source has only tags.
     groups
         The site or source recording of those files that have one.
+    spans
+        What tags and events can't say of some files, such as that a class is unknown there.
+        Each is laid over the tags, the events and the spans before it.
     """
 
     tags: dict[str, set[str]] = field(default_factory=dict)
     events: dict[str, list[Event]] | None = None
     groups: dict[str, str] = field(default_factory=dict)
+    spans: dict[str, list[Span]] = field(default_factory=dict)
 
     @classmethod
     def from_events(cls, events: Mapping[str, Iterable[Event]]) -> "Labels":
@@ -60,14 +65,16 @@ class Labels:
         """Keep the files in `names`, under their new names, joining those that share one."""
         tags: dict[str, set[str]] = {}
         events: dict[str, list[Event]] = {}
+        spans: dict[str, list[Span]] = {}
         for old, new in names.items():
+            if old in self.spans:
+                spans.setdefault(new, []).extend(self.spans[old])
             tags.setdefault(new, set()).update(self.tags[old])
             if self.events is not None:
                 events.setdefault(new, []).extend(self.events[old])
         groups = {names[old]: group for old, group in self.groups.items() if old in names}
-        return Labels(
-            tags, None if self.events is None else self.from_events(events).events, groups
-        )
+        timed = None if self.events is None else self.from_events(events).events
+        return Labels(tags, timed, groups, spans)
 
     def named_as(self, names: Collection[str]) -> "Labels":
         """Keep the files that are among `names`, spelled as they are there."""
