@@ -5,8 +5,9 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,75 +15,112 @@ from milsed.errors import MilsedError
 
 PathLike = str | os.PathLike[str]
 
+DRAFTS = ".milsed-*.tmp"
 
-def _hidden_sibling(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
+
+def hidden_sibling(path: Path, ending: str) -> Path:
+    """A name that belongs to `path`, and that fits however long its own is."""
+    return path.parent / f".milsed-{digest(path.name)}.{ending}"
+
+
+def _new_draft(path: Path) -> Path:
+    return hidden_sibling(path, f"{uuid.uuid4().hex}.tmp")
+
+
+def clear_drafts(outputs: Iterable[PathLike]) -> None:
+    """Remove what killed runs left of these outputs. No other run may be writing them."""
+    owners = defaultdict(set)
+    for path in (Path(os.path.realpath(output)) for output in outputs):
+        owners[path.parent].add(hidden_sibling(path, "").name.split(".")[1])
+    for folder, names in owners.items():
+        for draft in list(folder.glob(DRAFTS)):
+            if draft.name.split(".")[1] in names:
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
 
 def is_stream(path: PathLike) -> bool:
-    """Whether this is a pipe or a device."""
+    """Whether this is a pipe, a device, or a file that the shell has opened."""
+    if os.fspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/")):
+        return True
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
+def _opened(path: PathLike, mode: str) -> IO[Any]:
+    return open(path, mode) if "b" in mode else open(path, mode, encoding="utf-8", newline="")
+
+
 @contextmanager
-def atomic_file(path: PathLike, mode: str = "w") -> Iterator[IO[Any]]:
+def draft_file(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+    """Open a hidden file that is to become `path`. It is removed if the writing fails."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _new_draft(path)
+    try:
+        with _opened(draft, mode) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def atomic_file(
+    path: PathLike, mode: str = "w", publish: Callable[[Path, Path], object] = os.replace
+) -> Iterator[IO[Any]]:
     """Open a file that takes the name `path` only once it is whole. Text is UTF-8."""
-    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
     if is_stream(path):  # it can't be renamed over
-        with open(path, mode, **text) as file:
+        with _opened(path, mode.replace("w", "a")) as file:
             yield file
         return
     if os.path.isdir(path):
         raise MilsedError(f"{path} is a folder, where the name of a file is expected")
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _hidden_sibling(path)
+    path = Path(os.path.realpath(path))
+    with draft_file(path, mode) as file:
+        yield file
     try:
-        with open(draft, mode, **text) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        publish(Path(file.name), path)
     finally:
-        draft.unlink(missing_ok=True)
+        Path(file.name).unlink(missing_ok=True)
 
 
 @contextmanager
-def atomic_folder(path: PathLike) -> Iterator[Path]:
-    """Fill a folder that then replaces `path`."""
-    path = Path(path).resolve()
-    draft, old = _hidden_sibling(path), _hidden_sibling(path)
+def atomic_folder(path: PathLike, replacing: Iterable[Path] = ()) -> Iterator[Path]:
+    """Fill a folder that then becomes `path`.
+
+    If that exists, the files named in `replacing` are removed from it and the new ones move
+    in, outermost first. Whatever else it holds stays.
+    """
+    path = Path(os.path.realpath(path))
+    draft = _new_draft(path)
     draft.mkdir(parents=True)
     try:
         yield draft
         if path.exists():
-            path.rename(old)
-        draft.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
+            _move_in(draft, path, replacing)
+        else:
+            draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_in(draft: Path, folder: Path, replacing: Iterable[Path]) -> None:
+    for name in replacing:
+        if link := next((p for p in name.parents[::-1] if (folder / p).is_symlink()), None):
+            (folder / link).unlink()  # what it leads to is not this folder's
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):  # not empty
+            for inner in name.parents[:-1]:
+                (folder / inner).rmdir()
+    for new in sorted(draft.rglob("*"), key=lambda new: len(new.parts)):
+        target = folder / new.relative_to(draft)
+        target.mkdir(exist_ok=True) if new.is_dir() else shutil.move(new, target)
 
 
 def write_json(path: PathLike, value: Any) -> None:
     with atomic_file(path) as file:
         json.dump(value, file, indent=1, ensure_ascii=False)
         file.write("\n")
-
-
-def refuse_to_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
-    """Raise if an output is one of the inputs, under any name, or if two outputs are one."""
-    targets = [Path(output).resolve() for output in outputs if output is not None]
-    if len(set(targets)) < len(targets):
-        raise MilsedError("two outputs have the same path")
-    existing = {_identity(target) for target in targets if target.exists()}
-    for source in inputs if existing else ():
-        if os.path.exists(source) and _identity(source) in existing:
-            raise MilsedError(f"{source} is an input; choose another name for the output")
-
-
-def _identity(path: PathLike) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
 
 
 def path_for(folder: PathLike, name: str) -> Path:

@@ -69,8 +69,13 @@ def test_every_format_gives_the_same_events(
 
 @pytest.mark.parametrize(
     "change",
-    [lambda a: a * 10 ** (-30 / 20), lambda a: a + 0.3, lambda a: np.column_stack([0 * a, a])],
-    ids=["quieter", "offset", "one silent channel"],
+    [
+        lambda a: a * 10 ** (-30 / 20),
+        lambda a: a + 0.3,
+        lambda a: np.column_stack([0 * a, a]),
+        lambda a: np.column_stack([a, -a]),
+    ],
+    ids=["quieter", "offset", "one silent channel", "antiphase"],
 )
 def test_level_offset_and_silent_channels_do_not_matter(model, scenes, found, tmp_path, change):
     for name, audio in scenes.items():
@@ -179,7 +184,7 @@ def test_a_long_file_is_never_held_whole(model, tmp_path, monkeypatch, name):
 
 def test_bad_files_are_named_and_the_others_finish(model, demo, found, tmp_path, cli):
     folder = shutil.copytree(demo / "test", tmp_path / "audio")
-    (folder / "test_0001.wav").write_bytes((folder / "test_0001.wav").read_bytes()[:99999])
+    (folder / "test_0001.wav").write_bytes((folder / "test_0001.wav").read_bytes()[:30])
     for name, content in {
         "empty.wav": "",
         "text.mp3": "words",
@@ -215,3 +220,9 @@ def test_a_killed_search_goes_on_where_it_stopped(model, demo, found, tmp_path, 
     }
     assert milsed.read_labels(tmp_path / "e.csv").events == expected
     assert not journal.exists()
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_wide_integers_give_the_same_events(model, scenes, dtype):
+    pcm = (np.concatenate(list(scenes.values())[:3]) * 32768).astype(np.int16)
+    assert events_of(model, pcm.astype(dtype)) == events_of(model, pcm) != []

@@ -1,7 +1,7 @@
 """The ``milsed`` command.
 
 Exit status: 0 when all went well, 1 for an error, 2 for wrong usage, and 3 when the work
-was finished but for some unreadable recordings.
+was finished but for some recordings, or parts of them, that could not be read.
 """
 
 import os
@@ -34,6 +34,9 @@ def guarded(work: Callable[[], int | None]) -> int:
         return 1
     except (MilsedError, OSError) as error:
         print(f"milsed: {error}", file=sys.stderr)
+        return 1
+    except MemoryError as error:
+        print(f"milsed: there is not enough memory. {error}".strip(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("milsed: interrupted; the same command goes on from here", file=sys.stderr)

@@ -4,15 +4,16 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 
 import milsed
 from milsed.cli.parser import PCM_FORMATS
-from milsed.errors import AudioError, MilsedError
+from milsed.errors import MilsedError
+from milsed.outputs import claimed
 from milsed.progress import say
-from milsed.storage import atomic_file, path_for, refuse_to_overwrite
 
 SOME_UNREADABLE = 3
 
@@ -20,7 +21,7 @@ SOME_UNREADABLE = 3
 def demo(args: Namespace) -> None:
     from milsed.demo.run import run_demo
 
-    run_demo(Path(args.output), args.clips, dict(args.set))
+    run_demo(Path(args.output), args.clips, dict(args.set), args.overwrite)
 
 
 def check(args: Namespace) -> int:
@@ -49,16 +50,18 @@ def detect(args: Namespace) -> int:
     detector = detector.deciding(thresholds=thresholds, tags=args.tag_rule)
     if is_live:
         return _detect_live(detector, args)
-    options = {n: getattr(args, n) for n in ("format", "tags", "scores", "channel", "scheduler")}
+    passed = "format", "tags", "scores", "channel", "scheduler", "overwrite"
+    options = {name: getattr(args, name) for name in passed}
     return _status(len(detector.detect_to(args.audio, args.output, **options)))
 
 
 def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
+    from milsed.audio.limits import check_layout
     from milsed.labels.writing import event_record
 
-    if args.channels < 1:
-        raise MilsedError("--channels is at least 1")
+    check_layout(args.rate, args.channels, args.channel)
     live = detector.live(args.rate, channel=args.channel)
+    live.push(np.zeros((0, args.channels)))  # the delay depends on their number
     say(f"Listening; an event is printed at most {live.delay:.1f} s after it ends")
     for event in live.events(
         _pcm_blocks(np.dtype(PCM_FORMATS[args.pcm]), args.channels, args.rate)
@@ -77,19 +80,20 @@ def _pcm_blocks(sample: np.dtype, channels: int, rate: int) -> Iterator[np.ndarr
 
 
 def evaluate(args: Namespace) -> None:
-    refuse_to_overwrite([args.confusions], [args.reference, args.estimate])
-    scored = milsed.evaluate(
-        args.reference, args.estimate, scores=args.scores, columns=dict(args.column)
-    )
-    print(json.dumps(scored.to_dict(), indent=1, ensure_ascii=False) if args.json else scored)
-    if args.confusions:
-        from milsed.report.plots import save_figure
+    picture, tables = args.confusions, [args.reference, args.estimate]
+    with claimed(picture, tables, overwrite=args.overwrite) if picture else nullcontext():
+        scored = milsed.evaluate(*tables, scores=args.scores, columns=dict(args.column))
+        print(json.dumps(scored.to_dict(), indent=1, ensure_ascii=False) if args.json else scored)
+        if picture:
+            from milsed.report.plots import save_figure
 
-        save_figure(scored.plot_confusions(), args.confusions)
+            save_figure(scored.plot_confusions(), picture)
 
 
 def report(args: Namespace) -> int:
-    options = {n: getattr(args, n) for n in ("model", "reference", "channel", "excerpts")}
+    options = {
+        n: getattr(args, n) for n in ("model", "reference", "channel", "excerpts", "overwrite")
+    }
     failures = milsed.write_report(
         args.events, args.audio, args.output, columns=dict(args.column), **options
     )
@@ -106,25 +110,16 @@ def ensemble(args: Namespace) -> None:
 
 def embed(args: Namespace) -> int:
     from milsed.audio import name_audio
+    from milsed.detection.embedding_files import embed_to_files
     from milsed.models import load_model
 
-    model, paths, unreadable = load_model(args.model), list(name_audio(args.audio).items()), 0
-    for at in range(0, len(paths), 64):  # a few at a time, so that memory stays flat
-        some_paths = dict(paths[at : at + 64])
-        try:
-            found = model.embed(some_paths, channel=args.channel)
-        except AudioError as error:
-            found = {}
-            say(f"Skipped {error}")
-        unreadable += len(some_paths) - len(found)
-        for name, frames in found.items():
-            with atomic_file(path_for(args.output, f"{name}.npz"), "wb") as file:
-                np.savez(file, embeddings=frames.values, edges=frames.edges)
-    return _status(unreadable)
+    model, paths = load_model(args.model), name_audio(args.audio)
+    options = {"channel": args.channel, "overwrite": args.overwrite}
+    return _status(len(embed_to_files(model, paths, args.output, **options)))
 
 
 def export(args: Namespace) -> None:
-    milsed.export(args.model, args.output)
+    milsed.export(args.model, args.output, overwrite=args.overwrite)
 
 
 def recipes(args: Namespace) -> None:
@@ -138,5 +133,5 @@ def recipes(args: Namespace) -> None:
 
 def _status(unreadable: int) -> int:
     if unreadable:
-        say(f"milsed: {unreadable:,} recording{'s' * (unreadable > 1)} could not be read")
+        say(f"milsed: {unreadable:,} recording{'s' * (unreadable > 1)} could not be read in full")
     return SOME_UNREADABLE if unreadable else 0

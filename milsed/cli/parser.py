@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import milsed
 
 PCM_FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4"}
+DEEPEST_KEY = 32
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,10 +25,14 @@ def pair(text: str) -> tuple[str, str]:
 def setting(text: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is TOML, or else plain text."""
     key, value = pair(text)
+    if key.count(".") >= DEEPEST_KEY:
+        raise argparse.ArgumentTypeError("the key is nested too deeply")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return key, value
+    except RecursionError:
+        raise argparse.ArgumentTypeError(f"the value of {key} is nested too deeply") from None
 
 
 def threshold(text: str) -> tuple[str, float]:
@@ -50,7 +55,7 @@ SHARED: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "use this one, counted from 1, not the mean",
     },
-    "--overwrite": {"action": "store_true", "help": "replace a model that is there"},
+    "--overwrite": {"action": "store_true", "help": "replace outputs that exist"},
     "--scheduler": {"metavar": "ADDRESS", "help": "work on this Dask cluster"},
     "--tag-rule": {"choices": ["strong", "model"], "help": "tags from events, or from the pooling"},
     "--threshold": _repeated(threshold, "[CLASS=]T", "for all classes, or for one"),
@@ -73,7 +78,10 @@ def build_parser() -> Parser:
         return sub.add_argument
 
     add = command(
-        "demo", "make synthetic street scenes, then train, detect, score and plot", "--set"
+        "demo",
+        "make synthetic street scenes, then train, detect, score and plot",
+        "--set",
+        "--overwrite",
     )
     add("-o", "--output", default="milsed-demo", metavar="DIR")
     add("--clips", type=int, default=300, metavar="N", help="training scenes (300)")
@@ -93,7 +101,7 @@ def build_parser() -> Parser:
     add("--embedder", metavar="MODEL_DIR", help="a trained first stage for mil-dnn or mil-rnn")
     add("--cache", metavar="DIR", help="where features are kept")
 
-    options = ["model", "--threshold", "--tag-rule", "--channel", "--scheduler"]
+    options = ["model", "--threshold", "--tag-rule", "--channel", "--scheduler", "--overwrite"]
     add = command("detect", "find events in recordings, or in live audio", *options)
     add(
         "audio", nargs="+", metavar="AUDIO", help="files or folders, or - for PCM on standard input"
@@ -106,14 +114,15 @@ def build_parser() -> Parser:
     add("--channels", type=int, default=1, metavar="N", help="of standard input (1)")
     add("--pcm", choices=PCM_FORMATS, default="s16", help="of standard input, little-endian (s16)")
 
-    add = command("evaluate", "score events or tags against a reference", "--column")
+    add = command("evaluate", "score events or tags against a reference", "--column", "--overwrite")
     add("reference", metavar="REFERENCE")
     add("estimate", metavar="ESTIMATE")
     add("--json", action="store_true", help="print one JSON object")
     add("--scores", metavar="DIR", help="frame scores, for mean average precision and PSDS")
     add("--confusions", metavar="FILE.png", help="draw the confusion matrix of the tags")
 
-    add = command("report", "write one HTML page to look at and listen to", "--column", "--channel")
+    options = ["--column", "--channel", "--overwrite"]
+    add = command("report", "write one HTML page to look at and listen to", *options)
     add("events", metavar="EVENTS", help="what `milsed detect` wrote")
     add("audio", nargs="+", metavar="AUDIO", help="the files or folders that it was given")
     add("-o", "--output", default="report.html", metavar="FILE.html")
@@ -126,11 +135,14 @@ def build_parser() -> Parser:
     add("-o", "--output", required=True, metavar="MODEL_DIR")
     add("--rule", choices=["geometric-mean", "vote"], default="geometric-mean")
 
-    add = command("embed", "write each recording's embeddings as NAME.npz", "model", "--channel")
+    options = ["model", "--channel", "--overwrite"]
+    add = command("embed", "write each recording's embeddings as NAME.npz", *options)
     add("audio", nargs="+", metavar="AUDIO")
     add("-o", "--output", required=True, metavar="DIR")
 
-    add = command("export", "write one ONNX file, from waveform to frame scores", "model")
+    add = command(
+        "export", "write one ONNX file, from waveform to frame scores", "model", "--overwrite"
+    )
     add("-o", "--output", required=True, metavar="FILE.onnx")
 
     add = command("recipes", "list the recipes, or print all of one's settings", "--set")

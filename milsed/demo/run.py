@@ -7,6 +7,7 @@ from typing import Any
 import milsed
 from milsed.demo.scenes import write_scenes
 from milsed.errors import MilsedError
+from milsed.outputs import locked
 from milsed.progress import say
 from milsed.report.plots import save_figure
 
@@ -15,11 +16,18 @@ NOTICE_FILE = "SYNTHETIC.txt"
 NOTICE = "The demo's audio is synthetic, and easier than real recordings."
 
 
-def run_demo(folder: Path, clips: int, settings: Mapping[str, Any]) -> None:
+def run_demo(folder: Path, clips: int, settings: Mapping[str, Any], overwrite: bool) -> None:
     if folder.exists() and any(folder.iterdir()) and not (folder / NOTICE_FILE).exists():
         raise MilsedError(f"{folder} holds other files; choose another folder with -o")
+    if (folder / "report.html").exists() and not overwrite:
+        raise MilsedError(f"{folder} holds a finished demo; add --overwrite to replace it")
     if clips < 10:
         raise MilsedError("the demo needs at least 10 clips")
+    with locked(folder):
+        _fill(folder, clips, settings)
+
+
+def _fill(folder: Path, clips: int, settings: Mapping[str, Any]) -> None:
     say(f"{NOTICE}\nMaking {clips} street scenes to train on, and {clips // 3} to test on")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / NOTICE_FILE).write_text(f"{NOTICE}\n", "utf-8")
@@ -37,14 +45,13 @@ def run_demo(folder: Path, clips: int, settings: Mapping[str, Any]) -> None:
     )
     truth = milsed.read_labels(folder / "test_events.tsv")
     found = model.detect(folder / "test" / name for name in truth.tags)
-    found.save(folder / "events.csv")
+    found.save(folder / "events.csv", overwrite=True)
     print(f"Scores on {len(truth.tags)} unseen synthetic scenes\n\n{milsed.evaluate(truth, found)}")
 
     busiest = sorted(truth.tags, key=lambda name: -len(truth.tags[name]))[:2]
     figure = found.plot(*busiest, truth=truth)
     figure.suptitle("Unseen synthetic scenes; the model was trained on tags alone")
     save_figure(figure, folder / "demo.png")
-    milsed.write_report(
-        found, folder / "test", folder / "report.html", model=model, reference=truth, excerpts=12
-    )
+    options: dict[str, Any] = {"model": model, "reference": truth, "excerpts": 12}
+    milsed.write_report(found, folder / "test", folder / "report.html", overwrite=True, **options)
     say(f"\nSee {folder / 'demo.png'}, and listen in {folder / 'report.html'}")

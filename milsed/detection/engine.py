@@ -1,15 +1,16 @@
 """Scoring many recordings, or one long one, on all cores and in flat memory."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import call
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from milsed.audio import open_audio
+from milsed.audio.faults import Fault
 from milsed.detection.scores import Scores
 from milsed.detection.windows import Cutter, Window, Windowing
 from milsed.errors import AudioError
@@ -39,7 +40,21 @@ class Part(NamedTuple):
     is_last: bool
 
 
-_Outcome = tuple[str, Part | AudioError]
+class Searched(NamedTuple, Generic[Result]):
+    """What came of one recording, with its sample rate and what was wrong with its file."""
+
+    result: Result
+    rate: int
+    faults: Sequence[Fault]
+
+
+class _End(NamedTuple):
+    rate: int
+    faults: Sequence[Fault]
+
+
+_Step = Window | _End | AudioError
+_Outcome = tuple[str, Part | _End | AudioError]
 
 
 def score_window(scorer: Scorer, window: Window) -> Part:
@@ -55,12 +70,15 @@ def score_sources(
     sources: Mapping[str, Source],
     channel: int | None,
     gather: Callable[[str, Iterator[Part]], Result],
-) -> Iterator[tuple[str, Result | AudioError]]:
+) -> Iterator[tuple[str, Searched[Result] | AudioError]]:
     """Yield each name with what `gather` makes of its parts, or with why it can't be read."""
-    outcomes = chain.from_iterable(parallel_map(call, _jobs(scorer, windowing, sources, channel)))
+    jobs = _jobs(_sparing_silence(scorer), windowing, sources, channel)
+    outcomes = chain.from_iterable(parallel_map(call, jobs))
     for name, its_outcomes in groupby(outcomes, lambda outcome: outcome[0]):
+        ends: list[_End] = []
         try:
-            yield name, gather(name, _parts(its_outcomes))
+            result = gather(name, _parts(its_outcomes, ends))
+            yield name, Searched(result, *ends[0])
         except AudioError as error:
             yield name, error
 
@@ -74,11 +92,32 @@ def decode(detector: "Detector", name: str, parts: Iterable[Part]) -> FileResult
     return FileResult(name, seconds, sorted(events), tags)
 
 
-def _parts(outcomes: Iterable[_Outcome]) -> Iterator[Part]:
+def join(_: str, parts: Iterable[Part]) -> Scores:
+    return Scores.join([part.scores for part in parts])
+
+
+def _sparing_silence(scorer: Scorer) -> Scorer:
+    """Score a window of zeros only once, since a triggered recording has hours of them."""
+
+    @lru_cache(8)
+    def silence(samples: int, rate: int) -> Scores:
+        return scorer(np.zeros(samples, np.float32), rate)
+
+    def score(waveform: np.ndarray, rate: int) -> Scores:
+        has_sound = waveform[:64].any() or waveform.any()
+        return scorer(waveform, rate) if has_sound else silence(len(waveform), rate)
+
+    return score
+
+
+def _parts(outcomes: Iterable[_Outcome], ends: list[_End]) -> Iterator[Part]:
     for _, outcome in outcomes:
         if isinstance(outcome, AudioError):
             raise outcome
-        yield outcome
+        if isinstance(outcome, _End):
+            ends.append(outcome)
+        else:
+            yield outcome
 
 
 def _jobs(
@@ -86,25 +125,30 @@ def _jobs(
 ) -> Iterator[Callable[[], list[_Outcome]]]:
     """A small file is one job. A large one is decoded here, and each window is a job."""
 
-    def windows(source: Source) -> Iterator[Window | AudioError]:
+    def windows(source: Source) -> Iterator[_Step]:
         if isinstance(source, Waveform):
             yield from Cutter(windowing, source.rate).cut([source.samples])
+            yield _End(source.rate, ())
             return
         try:
             with open_audio(source, channel=channel) as recording:
                 yield from Cutter(windowing, recording.rate).cut(recording.blocks)
+            yield _End(recording.rate, recording.faults)
         except AudioError as error:
             yield error
 
-    def score(name: str, cut: Iterable[Window | AudioError]) -> list[_Outcome]:
-        return [(name, w if isinstance(w, AudioError) else score_window(scorer, w)) for w in cut]
+    def score(name: str, cut: Iterable[_Step]) -> list[_Outcome]:
+        return [(name, score_window(scorer, w) if isinstance(w, Window) else w) for w in cut]
 
     files_fill_cores = len(sources) >= 2 * core_count()
     for name, source in sources.items():
         if files_fill_cores and _is_small_file(source):
             yield partial(score, name, windows(source))
         else:
-            yield from (partial(score, name, [window]) for window in windows(source))
+            steps = windows(source)
+            for step in steps:  # the end goes with the last window, or it would idle a core
+                is_last = isinstance(step, Window) and step.is_last
+                yield partial(score, name, [step, *steps] if is_last else [step])
 
 
 def _is_small_file(source: Source) -> bool:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from milsed.audio.reading import array_to_mono
+from milsed.audio.mixing import Mixer
 from milsed.detection.engine import score_window
+from milsed.detection.notices import Notices
 from milsed.detection.windows import Cutter, Window
 from milsed.labels.labels import Event
 
@@ -16,12 +17,6 @@ if TYPE_CHECKING:
 
 class LiveDetector:
     """Takes blocks of any size, and gives the events that a file of the same audio would.
-
-    Attributes
-    ----------
-    delay
-        The most audio, in seconds, that must follow an event's end before it is given.
-        Nothing is given before one whole window has arrived.
 
     Examples
     --------
@@ -33,18 +28,30 @@ class LiveDetector:
 
     def __init__(self, detector: "Detector", rate: int, channel: int | None, hop: float) -> None:
         windowing, decision = detector.windowing.with_hop(hop), detector.decision
-        self._detector, self._rate, self._channel = detector, rate, channel
+        self._detector, self._mixer = detector, Mixer(rate, channel)
         self._cutter, self._decoder = Cutter(windowing, rate), detector.decoder()
         settling = decision.gap + decision.median / 2 + 2 * detector.resolution
-        self.delay = windowing.window - windowing.context + settling
+        self._delay = windowing.window - windowing.context + settling
+        notices = Notices(detector)
+        notices.add_rate("the live audio", rate)
+        notices.finish()
+
+    @property
+    def delay(self) -> float:
+        """The most audio, in seconds, that must follow an event's end before it is given.
+
+        It grows a little once several channels have arrived to be mixed. Nothing is given
+        before one whole window has arrived.
+        """
+        return self._delay + self._mixer.delay
 
     def push(self, block: np.ndarray) -> list[Event]:
         """Add samples, shaped (samples,) or (samples, channels)."""
-        return self._decode(self._cutter.push(array_to_mono(block, self._rate, self._channel)))
+        return self._decode(self._cutter.push(self._mixer.push(block)))
 
     def finish(self) -> list[Event]:
         """End the stream, and return the events that were still open."""
-        return self._decode(self._cutter.finish())
+        return self._decode([*self._cutter.push(self._mixer.finish()), *self._cutter.finish()])
 
     def events(self, blocks: Iterable[np.ndarray]) -> Iterator[Event]:
         for block in blocks:

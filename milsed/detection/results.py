@@ -10,7 +10,8 @@ from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
 from milsed.labels import Labels, read_labels
 from milsed.labels.writing import FileResult, event_outputs, write_events, write_tags
-from milsed.storage import PathLike, refuse_to_overwrite
+from milsed.outputs import check_outputs, claimed, locked
+from milsed.storage import PathLike, clear_drafts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,7 @@ class Detections:
     Attributes
     ----------
     failures
-        For each recording that could not be read, a line that says why.
+        For each recording that could not be read, or not all of it, a line that says why.
     """
 
     detector: "Detector"
@@ -56,14 +57,17 @@ class Detections:
         name = self._chosen(name)
         return self.detector.scores({name: self.sources[name]}, channel=self.channel)[name]
 
-    def save(self, path: PathLike, *, format: str | None = None) -> None:
+    def save(self, path: PathLike, *, format: str | None = None, overwrite: bool = False) -> None:
         """Write the events: tsv, csv or jsonl to a file; jams, raven or audacity to a folder."""
-        refuse_to_overwrite(event_outputs(path, self.sources, format), self._paths())
-        write_events(path, self.results, format)
+        outputs = event_outputs(path, [result.name for result in self.results], format)
+        with locked(path):
+            check_outputs(outputs, self._inputs(), overwrite=overwrite)
+            clear_drafts(outputs)
+            write_events(path, self.results, format)
 
-    def save_tags(self, path: PathLike) -> None:
-        refuse_to_overwrite([path], self._paths())
-        write_tags(path, self.results)
+    def save_tags(self, path: PathLike, *, overwrite: bool = False) -> None:
+        with claimed(path, self._inputs(), overwrite=overwrite):
+            write_tags(path, self.results)
 
     def plot(
         self, *names: str, truth: object = None, start: float = 0, seconds: float = 30
@@ -91,8 +95,8 @@ class Detections:
         player.mimetype = "audio/mpeg"
         return player
 
-    def _paths(self) -> list[str]:
-        return [source for source in self.sources.values() if isinstance(source, str)]
+    def _inputs(self) -> list[PathLike]:
+        return [*(s for s in self.sources.values() if isinstance(s, str)), *self.detector.files()]
 
     def _chosen(self, name: str | None) -> str:
         if name is None:

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -11,14 +12,18 @@ from milsed.labels.cells import escape_formula
 from milsed.labels.labels import EVENT_COLUMNS, Event
 from milsed.storage import PathLike, atomic_file, path_for
 
+Opener = Callable[[PathLike], AbstractContextManager[IO[str]]]
+
 
 class FileResult(NamedTuple):
-    """What was found in one recording."""
+    """What was found in one recording, on which `channel` and up to how many Hz."""
 
     name: str
     seconds: float
     events: Sequence[Event]
     tags: Sequence[str]
+    channel: int = 1
+    highest: float = 16000
 
 
 def event_record(event: Event) -> dict[str, object]:
@@ -37,7 +42,7 @@ def _confidence(event: Event) -> str:
 def _tsv(file: IO[str], results: Iterable[FileResult]) -> None:
     table = csv.writer(file, delimiter="\t", lineterminator="\n")
     table.writerow(EVENT_COLUMNS)
-    for name, _, events, _ in results:
+    for name, _, events, *_ in results:
         table.writerows([[name, *_times(e), e.label] for e in events] or [[name, "", "", ""]])
 
 
@@ -66,8 +71,8 @@ def _raven(file: IO[str], result: FileResult) -> None:
     table.writerow(["Selection", "View", "Channel", *place, "Annotation", "Confidence"])
     for number, event in enumerate(result.events, 1):
         # Raven needs a box, and an event has no frequency range: this one spans what is heard.
-        box = [*_times(event), 0, 16000]
-        table.writerow([number, "Spectrogram 1", 1, *box, event.label, _confidence(event)])
+        box = [result.channel, *_times(event), 0, int(result.highest)]
+        table.writerow([number, "Spectrogram 1", *box, event.label, _confidence(event)])
 
 
 def _jams(file: IO[str], result: FileResult) -> None:
@@ -115,14 +120,19 @@ def event_outputs(path: PathLike, names: Iterable[str], format: str | None) -> l
     return [path] if format in TABLE_FORMATS else [sidecar_path(path, n, format) for n in names]
 
 
-def write_events(path: PathLike, results: Iterable[FileResult], format: str | None = None) -> None:
+def write_events(
+    path: PathLike,
+    results: Iterable[FileResult],
+    format: str | None = None,
+    opener: Opener = atomic_file,
+) -> None:
     format = event_format(path, format)
     if format in TABLE_FORMATS:
-        with atomic_file(path) as file:
+        with opener(path) as file:
             TABLE_FORMATS[format](file, results)
         return
     for result in results:
-        with atomic_file(sidecar_path(path, result.name, format)) as file:
+        with opener(sidecar_path(path, result.name, format)) as file:
             SIDECAR_FORMATS[format][1](file, result)
 
 
@@ -133,10 +143,10 @@ def tag_delimiter(path: PathLike) -> str:
     return "\t" if suffix == ".tsv" else ","
 
 
-def write_tags(path: PathLike, results: Iterable[FileResult]) -> None:
+def write_tags(path: PathLike, results: Iterable[FileResult], opener: Opener = atomic_file) -> None:
     """Write ``filename,labels``, with tabs if the name ends in ``.tsv``."""
     escape = escape_formula if Path(path).suffix.lower() == ".csv" else str
-    with atomic_file(path) as file:
+    with opener(path) as file:
         table = csv.writer(file, delimiter=tag_delimiter(path), lineterminator="\n")
         table.writerow(["filename", "labels"])
         for result in results:

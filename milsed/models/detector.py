@@ -10,18 +10,30 @@ from typing import Any, Self
 import numpy as np
 
 from milsed.audio import name_audio
-from milsed.audio.reading import array_to_mono
+from milsed.audio.mixing import array_to_mono
 from milsed.detection.archive import detect_to_files
-from milsed.detection.engine import Part, Result, Scorer, Source, Waveform, decode, score_sources
+from milsed.detection.engine import (
+    Part,
+    Result,
+    Scorer,
+    Searched,
+    Source,
+    Waveform,
+    decode,
+    join,
+    score_sources,
+)
 from milsed.detection.events import EventDecoder
 from milsed.detection.live import LiveDetector
+from milsed.detection.notices import Notices
 from milsed.detection.results import Detections
 from milsed.detection.scores import Scores
 from milsed.detection.windows import Windowing
 from milsed.errors import AudioError, MilsedError
-from milsed.models.folder import Manifest
-from milsed.progress import progress_bar, say, some
-from milsed.recipes.schema import TagRule
+from milsed.labels.writing import FileResult
+from milsed.models.folder import Manifest, model_files
+from milsed.progress import progress_bar, some
+from milsed.recipes.schema import LogMel, Mfcc, Recipe, TagRule, TrainedEmbedding
 from milsed.storage import PathLike, digest
 
 Audio = PathLike | Iterable[PathLike] | Mapping[str, Source] | np.ndarray
@@ -53,6 +65,12 @@ class Detector(ABC):
 
         `known` holds this window's features by their identity, for ensembles to share.
         """
+
+    @property
+    def highest(self) -> float:
+        """The top of the band that it hears, in Hz."""
+        assert self.manifest.recipe is not None
+        return _highest(self.manifest.recipe)
 
     def deciding(
         self, *, thresholds: float | Mapping[str, float] | None = None, tags: TagRule | None = None
@@ -91,13 +109,15 @@ class Detector(ABC):
         Raises
         ------
         AudioError
-            If no recording can be read. If only some can't, the result lists them.
+            If no recording can be read. If only some can't, or only parts, the result lists them.
         """
         sources = _sources(audio, rate, channel)
-        results, failures = self._gathered(
+        found, notices = self._gathered(
             self.score_waveform, sources, channel, partial(decode, self)
         )
-        return Detections(self, sources, channel, list(results.values()), failures)
+        notices.finish()
+        results = [self.placed(each.result, each.rate, channel) for each in found.values()]
+        return Detections(self, sources, channel, results, notices.failures)
 
     def scores(
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
@@ -110,14 +130,20 @@ class Detector(ABC):
     ) -> tuple[Detections, dict[str, Scores]]:
         """What `detect` and `scores` give, for the cost of one."""
         sources = _sources(audio, rate, channel)
-        scores, failures = self._gathered(self.score_waveform, sources, channel, _join)
-        results = [decode(self, name, [Part(each, True)]) for name, each in scores.items()]
-        return Detections(self, sources, channel, results, failures), scores
+        found, notices = self._gathered(self.score_waveform, sources, channel, join)
+        notices.finish()
+        results = [
+            self.placed(decode(self, name, [Part(each.result, True)]), each.rate, channel)
+            for name, each in found.items()
+        ]
+        scores = {name: each.result for name, each in found.items()}
+        return Detections(self, sources, channel, results, notices.failures), scores
 
     def _joined(
         self, scorer: Scorer, audio: Audio, rate: int | None, channel: int | None
     ) -> dict[str, Scores]:
-        return self._gathered(scorer, _sources(audio, rate, channel), channel, _join)[0]
+        found, _ = self._gathered(scorer, _sources(audio, rate, channel), channel, join)
+        return {name: each.result for name, each in found.items()}
 
     def _gathered(
         self,
@@ -125,21 +151,21 @@ class Detector(ABC):
         sources: Mapping[str, Source],
         channel: int | None,
         gather: Callable[[str, Iterable[Part]], Result],
-    ) -> tuple[dict[str, Result], dict[str, str]]:
-        """The result for each recording that can be read, and the fault of each other."""
-        results, failures = {}, {}
+    ) -> tuple[dict[str, Searched[Result]], Notices]:
+        """What came of each recording that can be read, and what was wrong with any."""
+        found, errors, notices = {}, {}, Notices(self)
         with progress_bar("Detecting", len(sources), "file") as bar:
             for name, outcome in score_sources(scorer, self.windowing, sources, channel, gather):
                 if isinstance(outcome, AudioError):
-                    failures[name] = str(outcome)
+                    errors[name] = outcome
                 else:
-                    results[name] = outcome
+                    found[name] = outcome
                 bar.update()
-        if failures and not results:
-            raise AudioError(some(list(failures.values()), 3))
-        for failure in failures.values():
-            say(f"Skipped {failure}")
-        return results, failures
+        if errors and not found:
+            raise AudioError(some(list(map(str, errors.values())), 3))
+        for name, source in sources.items():
+            notices.add(name, source, found.get(name) or errors[name])
+        return found, notices
 
     def detect_to(
         self,
@@ -151,34 +177,47 @@ class Detector(ABC):
         scores: PathLike | None = None,
         channel: int | None = None,
         scheduler: str | None = None,
+        overwrite: bool = False,
     ) -> dict[str, str]:
         """Search an archive into files, as ``milsed detect`` does; if stopped, call it again.
+
+        An output that exists needs `overwrite`, unless the unfinished search wrote it.
 
         Returns
         -------
         dict
-            For each recording that could not be read, a line that says why.
+            For each recording that could not be read, or not all of it, a line that says why.
         """
         options: dict[str, Any] = {"format": format, "tags": tags, "scores": scores}
-        return detect_to_files(
-            self, name_audio(audio), output, channel=channel, scheduler=scheduler, **options
-        )
+        options |= {"channel": channel, "scheduler": scheduler, "overwrite": overwrite}
+        return detect_to_files(self, name_audio(audio), output, **options)
 
     def live(self, rate: int, *, channel: int | None = None, hop: float = 2.0) -> LiveDetector:
         """A detector for audio that arrives in blocks. A shorter `hop` costs more work."""
-        array_to_mono(np.zeros(0), rate, None)  # a bad rate is refused before any audio comes
         return LiveDetector(self, rate, channel, hop)
 
     def decoder(self) -> EventDecoder:
         return EventDecoder(self.decision, self.thresholds, self.resolution)
 
+    def placed(self, result: FileResult, rate: int, channel: int | None) -> FileResult:
+        """The result, with the channel and the band in which it was found."""
+        return result._replace(channel=channel or 1, highest=min(self.highest, rate / 2))
+
+    def files(self) -> list[Path]:
+        """The model's own files."""
+        return [self.folder / name for name in model_files(self.folder)]
+
     def identity(self) -> str:
         """Changes with anything that could change what is detected."""
-        return digest(repr(self.manifest), repr(self.decision), self.thresholds.tobytes())
+        stored = self.manifest.model_dump_json(exclude={"provenance"})
+        return digest(stored, repr(self.decision), self.thresholds.tobytes())
 
 
-def _join(_: str, parts: Iterable[Part]) -> Scores:
-    return Scores.join([part.scores for part in parts])
+def _highest(recipe: Recipe) -> float:
+    features = recipe.features
+    if isinstance(features, TrainedEmbedding):
+        return _highest(features.recipe)
+    return features.highest if isinstance(features, LogMel | Mfcc) else features.rate / 2
 
 
 def _sources(audio: Audio, rate: int | None, channel: int | None) -> Mapping[str, Source]:

@@ -1,6 +1,5 @@
 """Several models that detect as one. They may differ in features and frame rate."""
 
-import shutil
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
@@ -15,13 +14,15 @@ from milsed.models.folder import (
     Combination,
     Manifest,
     Rule,
-    check_destination,
+    claimed_model_folder,
+    copy_model,
+    new_model_folder,
     write_manifest,
 )
 from milsed.models.model import Model
 from milsed.progress import some
 from milsed.recipes.schema import Decision, TagRule
-from milsed.storage import PathLike, atomic_folder
+from milsed.storage import PathLike, digest
 
 LEAST_SCORE = 1e-30  # keeps the logarithm finite
 
@@ -41,6 +42,13 @@ class Ensemble(Detector):
         if self.rule == "vote":
             each = [_votes(m, scores) for m, scores in zip(self.members, each, strict=True)]
         return combine(each, self.rule, self.weights)
+
+    @property
+    def highest(self) -> float:
+        return max(member.highest for member in self.members)
+
+    def identity(self) -> str:
+        return digest(super().identity(), *(member.identity() for member in self.members))
 
     def __repr__(self) -> str:
         return f"<Ensemble: the {self.rule} of {len(self.members)} models, in {self.folder}>"
@@ -96,9 +104,9 @@ def ensemble(
     for model in models:
         if differing := sorted(set(model.classes) ^ set(first.classes)):
             raise MilsedError(f"{first.folder} and {model.folder} differ in {some(differing)}")
-        if Path(output).resolve().is_relative_to(model.folder.resolve()):
-            raise MilsedError(f"{output} is one of the members; choose another folder")
-    check_destination(output, overwrite)
+        inner, outer = sorted([Path(output).resolve(), model.folder.resolve()], reverse=True)
+        if inner.is_relative_to(outer):
+            raise MilsedError(f"{output} is, holds or is in a member; choose another folder")
 
     if rule == "vote":
         weights, decision = _accuracies(models), Decision(tags="model")
@@ -114,9 +122,9 @@ def ensemble(
         decision=Decision.model_validate(decision.model_dump() | {"tags": tags or decision.tags}),
         ensemble=Combination(rule=rule, members=names, weights=(weights / weights.sum(0)).tolist()),
     )
-    with atomic_folder(output) as folder:
+    with claimed_model_folder(output, overwrite), new_model_folder(output) as folder:
         for name, model in zip(names, models, strict=True):
-            shutil.copytree(model.folder, folder / name)
+            copy_model(model.folder, folder / name)
         write_manifest(folder, manifest)
     return load(output)
 

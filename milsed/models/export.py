@@ -20,20 +20,25 @@ from milsed.models import Detector, Model, load, load_model
 from milsed.models.ensemble import LEAST_SCORE, Ensemble
 from milsed.networks.onnx_graph import Graph
 from milsed.networks.runtime import NETWORK_FILE
+from milsed.outputs import claimed
 from milsed.recipes import schema
-from milsed.storage import PathLike, atomic_file, refuse_to_overwrite
+from milsed.storage import PathLike, atomic_file
 
 FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 
 
-def export(model: Detector | PathLike, output: PathLike) -> None:
+def export(model: Detector | PathLike, output: PathLike, *, overwrite: bool = False) -> None:
     """Write a model or an ensemble from ``waveform`` (samples) to ``scores`` (frames, classes).
 
     Its metadata holds, as JSON: ``classes``, ``sample_rate``, ``frame_seconds``,
     ``thresholds``, ``decision``, and ``max_seconds``, which is null if any length will do.
     """
     model = model if isinstance(model, Detector) else load(model)
-    refuse_to_overwrite([output], model.folder.rglob("*"))
+    with claimed(output, model.files(), overwrite=overwrite), atomic_file(output, "wb") as file:
+        file.write(_exported(model).SerializeToString())
+
+
+def _exported(model: Detector) -> onnx.ModelProto:
     framings = _framings(model)
     rate, *others = sorted({framing.extractor.rate for framing in framings})
     if others:
@@ -53,8 +58,7 @@ def export(model: Detector | PathLike, output: PathLike) -> None:
         "decision": model.decision.model_dump(),
     }
     onnx.helper.set_model_props(exported, {key: json.dumps(v) for key, v in metadata.items()})
-    with atomic_file(output, "wb") as file:
-        file.write(exported.SerializeToString())
+    return exported
 
 
 def _framings(model: Detector) -> list[Framing]:

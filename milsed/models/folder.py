@@ -1,19 +1,23 @@
 """The model folder: ``model.json`` describes it, and vouches for each other file in it."""
 
 import json
+import shutil
 import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from milsed.errors import MilsedError
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
+from milsed.labels.labels import MAX_CLASSES
 from milsed.networks.runtime import NETWORK_FILE
-from milsed.progress import some
+from milsed.outputs import locked
 from milsed.recipes.loading import first_problem
 from milsed.recipes.schema import Decision, Recipe, Section, Threshold
-from milsed.storage import PathLike, write_json
+from milsed.storage import PathLike, atomic_folder, clear_drafts, write_json
 
 FORMAT = 1
 MANIFEST_FILE = "model.json"
@@ -27,13 +31,13 @@ Rule = Literal["geometric-mean", "vote"]
 
 class Combination(Section):
     rule: Rule
-    members: list[str]  # folders within this one
+    members: list[Annotated[str, Field(pattern=rf"^{MEMBERS_FOLDER}/\d+$")]] = Field(min_length=1)
     weights: list[list[float]]  # per member and class; each class's sum to 1
 
 
 class Manifest(Section):
     format: int = FORMAT
-    classes: list[str]
+    classes: list[str] = Field(max_length=MAX_CLASSES)
     thresholds: dict[str, Threshold]
     decision: Decision
     recipe: Recipe | None = None
@@ -47,6 +51,10 @@ class Manifest(Section):
             raise ValueError("it needs either a recipe or an ensemble")
         if sorted(self.thresholds) != sorted(self.classes):
             raise ValueError("it needs one threshold for each class")
+        if self.ensemble is not None:
+            shape = [len(self.classes)] * len(self.ensemble.members)
+            if list(map(len, self.ensemble.weights)) != shape:
+                raise ValueError("it needs one weight for each member and class")
         return self
 
 
@@ -66,6 +74,8 @@ def read_manifest(folder: PathLike) -> Manifest:
         return Manifest.model_validate(fields)
     except ValidationError as error:
         raise MilsedError(f"{path} is damaged: {first_problem(error)}") from None
+    except RecursionError:
+        raise MilsedError(f"{path} is damaged: it is nested too deeply") from None
     except (ValueError, KeyError, TypeError):
         raise MilsedError(f"{path} is damaged, or is not milsed's") from None
 
@@ -92,21 +102,53 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
+def model_files(folder: Path) -> list[Path]:
+    """The model's own files, relative to its folder, which may hold others too."""
+    if not (folder / MANIFEST_FILE).is_file():
+        return []
+    try:
+        listed = set(read_manifest(folder).checksums)
+    except MilsedError:
+        listed = {WEIGHTS_FILE, HISTORY_FILE, VALIDATION_FILE, NETWORK_FILE, EMBEDDER_FILE}
+    own = [Path(p.name) for p in folder.iterdir() if p.name in {*listed, MANIFEST_FILE}]
+    for inner in [folder / EMBEDDER_FOLDER, *folder.glob(f"{MEMBERS_FOLDER}/[0-9]*")]:
+        own += [inner.relative_to(folder) / name for name in model_files(inner)]
+    return own
+
+
 def unfinished_folder(output: PathLike) -> Path:
     """Where training keeps its checkpoints until the model is whole."""
     return Path(f"{Path(output).resolve()}.partial")
 
 
 def check_destination(output: PathLike, overwrite: bool) -> None:
-    """A model may go where there is nothing, or on request where there is only a model."""
+    """A model may go where there are at most hidden files, or on request where there is one."""
     path = Path(output)
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+    if not path.exists() or (path.is_dir() and not any(path.glob("[!.]*"))):
         return
     if not (path / MANIFEST_FILE).is_file():
         raise MilsedError(f"{output} exists and is not a model; choose another folder")
     if not overwrite:
         raise MilsedError(f"{output} already holds a model; add --overwrite to replace it")
-    own = {MANIFEST_FILE, WEIGHTS_FILE, HISTORY_FILE, VALIDATION_FILE, NETWORK_FILE}
-    own |= {EMBEDDER_FILE, EMBEDDER_FOLDER, MEMBERS_FOLDER}
-    if others := sorted(p.name for p in path.glob("[!.]*") if p.name not in own):
-        raise MilsedError(f"{output} holds more than a model; move {some(others)} out of it first")
+
+
+@contextmanager
+def claimed_model_folder(output: PathLike, overwrite: bool) -> Iterator[None]:
+    """Hold the destination of a model for the work that makes it."""
+    with locked(output):
+        check_destination(output, overwrite)
+        clear_drafts([output])
+        yield
+
+
+def new_model_folder(output: PathLike) -> AbstractContextManager[Path]:
+    """A folder to fill, which then takes the place of a model's own files and of no others."""
+    # The old manifest stays until the new one replaces it, so a kill leaves a model to overwrite.
+    old = [name for name in model_files(Path(output)) if name != Path(MANIFEST_FILE)]
+    return atomic_folder(output, replacing=old)
+
+
+def copy_model(folder: Path, copy: Path) -> None:
+    for name in model_files(folder):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / name, copy / name)

@@ -4,8 +4,7 @@ import io
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,12 @@ from milsed.errors import AudioError, MilsedError
 from milsed.labels import Labels, match_names, read_labels
 from milsed.metrics.evaluation import Evaluation, evaluate
 from milsed.models import Detector, Model, load
+from milsed.outputs import claimed
 from milsed.parallel import parallel_map
 from milsed.progress import say
 from milsed.report.excerpts import (
     EXCERPT_SECONDS,
+    LEAD_IN,
     MARKED_HZ,
     Excerpt,
     Pick,
@@ -29,7 +30,7 @@ from milsed.report.excerpts import (
     worth_hearing,
 )
 from milsed.report.plots import colour_of, data_url, plot_confusions, plot_history
-from milsed.storage import PathLike, atomic_file, refuse_to_overwrite
+from milsed.storage import PathLike, atomic_file
 
 
 def write_report(
@@ -42,6 +43,7 @@ def write_report(
     excerpts: int = 40,
     columns: Mapping[str, str] | None = None,
     channel: int | None = None,
+    overwrite: bool = False,
 ) -> dict[str, str]:
     """Write the page, with at most `excerpts` stretches of audio: those most worth hearing.
 
@@ -59,14 +61,35 @@ def write_report(
     dict
         For each recording that could not be read, a line that says why.
     """
+    paths = name_audio(audio)
+    detector = model if model is None or isinstance(model, Detector) else load(model)
+    inputs: list[PathLike] = [*paths.values(), *_tables(events, reference)]
+    inputs += detector.files() if detector else []
+    with claimed(output, inputs, overwrite=overwrite):
+        data, failures = _contents(events, paths, detector, reference, excerpts, columns, channel)
+        with atomic_file(output) as file:
+            file.write(_page(data))
+    return failures
+
+
+def _tables(*sources: Any) -> Iterator[Path]:
+    for path in (Path(source) for source in sources if isinstance(source, str | os.PathLike)):
+        yield path
+        yield from (inner for inner in path.rglob("*") if inner.suffix != ".html")
+
+
+def _contents(
+    events: Any,
+    paths: Mapping[str, str],
+    detector: Detector | None,
+    reference: Any,
+    excerpts: int,
+    columns: Mapping[str, str] | None,
+    channel: int | None,
+) -> tuple[dict[str, Any], dict[str, str]]:
     found = read_labels(events)
     if found.events is None or excerpts < 0:
         raise MilsedError("a report needs events with times, and no fewer than 0 excerpts")
-    paths = name_audio(audio)
-    tables = [table for table in (events, reference) if isinstance(table, str | os.PathLike)]
-    detector = model if model is None or isinstance(model, Detector) else load(model)
-    stored = detector.folder.rglob("*") if detector else ()
-    refuse_to_overwrite([output], chain(paths.values(), tables, stored))
     sources = {name: paths[match] for name, match in match_names(found.tags, paths).items()}
     if not sources:
         raise MilsedError(
@@ -82,6 +105,8 @@ def write_report(
         try:
             with open_audio(sources[pick.name]) as recording:
                 start = min(pick.start, max(0.0, recording.seconds - EXCERPT_SECONDS))
+            if pick.start + LEAD_IN > max(recording.seconds, LEAD_IN):  # a header that falls short
+                start = pick.start
             span = start, start + EXCERPT_SECONDS
             excerpt = make_excerpt(
                 pick.name, sources[pick.name], span, found, truth, detector, channel
@@ -99,9 +124,7 @@ def write_report(
         say(f"Skipped {failure}")
     data = _overview(found, classes, scored, detector)
     data["cards"] = [card for card in cards if not isinstance(card, AudioError)]
-    with atomic_file(output) as file:
-        file.write(_page(data))
-    return failures
+    return data, failures
 
 
 def _page(data: dict[str, Any]) -> str:

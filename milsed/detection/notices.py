@@ -1,0 +1,54 @@
+"""What a search must not pass over in silence: faulty files, and sound that a model can't hear."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from milsed.audio.faults import describe
+from milsed.detection.engine import Searched, Source
+from milsed.errors import AudioError
+from milsed.progress import say, some
+
+if TYPE_CHECKING:
+    from milsed.models.detector import Detector
+
+ORDINARY_HERTZ = 24_000  # what a file at 48 kHz holds
+
+
+class Notices:
+    """Names each faulty recording at once, and those of unfit rates together at the end.
+
+    Attributes
+    ----------
+    failures
+        For each recording that could not be read, or not all of it, a line that says why.
+    """
+
+    def __init__(self, detector: "Detector") -> None:
+        self.failures: dict[str, str] = {}
+        self._highest = detector.highest
+        self._unfit: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, name: str, source: Source, outcome: Searched | AudioError) -> None:
+        if isinstance(outcome, AudioError):
+            self.failures[name] = str(outcome)
+            say(f"Skipped {outcome}")
+            return
+        if outcome.faults:
+            say(line := describe(source, outcome.faults))
+            if any(fault.is_loss for fault in outcome.faults):
+                self.failures[name] = line
+        self.add_rate(name, outcome.rate)
+
+    def add_rate(self, name: str, rate: int) -> None:
+        if rate / 2 < self._highest:
+            effect = "sounds may be missed where the sample rate is too low for that"
+        elif rate / 2 > min(4 * self._highest, max(ORDINARY_HERTZ, 1.25 * self._highest)):
+            effect = "higher sound, such as ultrasound, is not searched"
+        else:
+            return
+        self._unfit[effect].append(f"{name} ({rate / 1000:g} kHz)")
+
+    def finish(self) -> None:
+        hears = f"The model hears up to {self._highest / 1000:g} kHz"
+        for effect, names in self._unfit.items():
+            say(f"{hears}, so {effect}: {some(names, 3)}")
