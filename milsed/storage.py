@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from milsed.errors import MilsedError
 PathLike = str | os.PathLike[str]
 
 DRAFTS = ".milsed-*.tmp"
+ABANDONED_AFTER = 3600  # seconds without a write
 
 
 def hidden_sibling(path: Path, ending: str) -> Path:
@@ -36,6 +38,14 @@ def clear_drafts(outputs: Iterable[PathLike]) -> None:
         for draft in list(folder.glob(DRAFTS)):
             if draft.name.split(".")[1] in names:
                 shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def clear_abandoned_drafts(folder: Path) -> None:
+    """Remove what killed runs left in a folder of files that other runs may be writing."""
+    for draft in list(folder.glob(DRAFTS)):
+        with suppress(OSError):  # another run was quicker
+            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER:
+                draft.unlink()
 
 
 def is_stream(path: PathLike) -> bool:

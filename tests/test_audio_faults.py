@@ -186,6 +186,24 @@ def test_chained_ogg_of_several_formats(tmp_path):
     assert_tones(path, expected[3:] - 9, start=9)
 
 
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
+@pytest.mark.parametrize("channels", [1, 3, 5, 6, 7, 8])
+def test_short_vorbis_has_the_length_and_channels_that_libsndfile_gives(
+    tmp_path, rng, rate, channels
+):
+    path = write(tmp_path / "a.ogg", rng.uniform(-0.3, 0.3, (rate // 5, channels)), rate)
+    for channel, expected in enumerate(soundfile.read(path, always_2d=True)[0].T, 1):
+        audio, _ = read(path, channel=channel)
+        assert len(audio) == len(expected)
+        np.testing.assert_allclose(audio[: rate // 10], expected[: rate // 10], atol=1e-4)
+
+
+def test_a_damaged_last_ogg_page_is_named(tmp_path):
+    path = write(tmp_path / "a.ogg")
+    patch(path, path.stat().st_size - 20, b"scratched")
+    assert [fault.is_loss for fault in read(path)[1].faults] == [True]
+
+
 def test_multiplexed_ogg(tmp_path):
     path = write_timed(tmp_path / "a.ogg", "libopus", [(0, tones())], tracks=2)
     assert assert_tones(path).faults == [("only the first of 2 audio tracks is read", False)]

@@ -1,6 +1,7 @@
 """No command loses a user's file, alone, twice at once, or after a kill."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from milsed.detection import archive
 from milsed.detection.journal import Journal
 from milsed.models.folder import claimed_model_folder, copy_model, new_model_folder
 from milsed.outputs import locked
+from milsed.storage import clear_abandoned_drafts, draft_file
 
 DETECT = "detect model audio --threshold 0.1"
 COMMANDS = {
@@ -196,6 +198,13 @@ def test_what_a_kill_leaves_is_cleared(cli):
     assert cli(*DETECT.split(), "-o", "out.tsv", "--scores", "scores")[0] == 0
     milsed.ensemble(["model"] * 2, "fused")
     assert len(list(Path().rglob(".*"))) == 1  # another run may still be writing that one
+
+
+def test_only_old_drafts_are_cleared_from_a_shared_folder():
+    with draft_file(Path("cache/old")) as old, draft_file(Path("cache/new")) as new:
+        os.utime(old.name, (0, 0))
+    clear_abandoned_drafts(Path("cache"))
+    assert list(Path("cache").iterdir()) == [Path(new.name)]
 
 
 def test_a_search_goes_on_over_its_own_files_but_not_over_edits(cli, monkeypatch):

@@ -63,6 +63,7 @@ class _Track:
             )
         if self.stream.codec_context.name == "flac":  # or damage would be decoded as noise
             self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        self._slack = 0.001 if self._kind == "flac" else TIME_SLACK  # FLAC numbers its samples
         self._origin = (container.start_time or 0) / 1e6
         if self._kind in GAPLESS and self._origin < LONGEST_LOST_START:
             self._origin = 0.0
@@ -101,7 +102,7 @@ class _Track:
                     yield from self._wait(timeline, count * frame.samples / frame.sample_rate, True)
             elif time is not None and time < latest:
                 gap = time - timeline.seconds
-                if now_bad or gap > TIME_SLACK:
+                if now_bad or gap > self._slack:
                     yield from self._wait(timeline, max(0, gap), bool(now_bad or now_skipped))
                 if gap < -SEEK_MARGIN:  # the clock was set back, as where files are joined
                     origin += gap
@@ -132,10 +133,8 @@ class _Track:
         with open_container(self._file) as container:
             frames = Frames(self._file, container)
             lengths = Counter(frame.samples / frame.sample_rate for frame in frames)
-        seconds, usual = (
-            sum(n * length for length, n in lengths.items()),
-            lengths.most_common(1)[0][0],
-        )
+        seconds = sum(count * length for length, count in lengths.items())
+        usual = max(lengths, key=lengths.__getitem__)
         lost, stated = frames.bad_bytes + frames.skipped_bytes, self._stated_size
         # For a file much longer than it says, FFmpeg only estimates the seconds.
         if lost and stated and stated <= self._size <= 1.05 * stated:
@@ -155,7 +154,7 @@ class _Track:
     def _report_end(self, seconds: float, frames: Frames, ends_badly: bool) -> None:
         missing = self._stated - seconds
         if self._kind == "flac":
-            if abs(missing) <= TIME_SLACK:
+            if abs(missing) <= self._slack:
                 return
             # A cut would hardly fall between two frames, so a clean end means a wrong count.
             if frames.last_byte >= self._size or not (ends_badly or missing > 0):
@@ -165,6 +164,7 @@ class _Track:
         elif self._kind == "mp3":  # what follows the frames that it counts may be anything
             is_cut = frames.last_byte < (self._stated_size or 0) and missing > TIME_SLACK
         else:
+            # The picture may go on after the sound.
             missing = min(missing, self._stated + self._origin - frames.others_end)
             is_cut = ends_badly or self._size < (self._stated_size or 0)
             is_cut |= self._kind in STATING_LENGTH and missing > LENGTH_SLACK

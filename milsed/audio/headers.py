@@ -11,6 +11,7 @@ from typing import BinaryIO, Literal, NamedTuple
 from milsed.audio.decoder import read_at
 
 TAIL_BYTES = 1 << 20  # how far from the end chunks are looked for, when the length is no guide
+PLAIN_HEADER = 44  # bytes
 MOST_CHUNKS = 10_000
 CHUNK_NAME = re.compile(rb"(?=[A-Za-z_]\w[\w ]{2})")
 KNOWN_AFTER_SOUND = re.compile(
@@ -80,15 +81,16 @@ class Extent:
 
 
 def sound_extent(file: BinaryIO, size: int) -> Extent | None:
-    """None if the file is of another kind, or too damaged to tell."""
+    """None if the file is of another kind."""
     magic = read_at(file, 0, 4)
     if magic in (b".snd", b"dns."):
         order: Literal["little", "big"] = "big" if magic == b".snd" else "little"
         start = Field(4, 4, order, 0).read(file)
         return _extent(file, size, None, start, Field(8, 4, order, start), None)
-    layout = LAYOUTS.get(magic)
-    if layout is None or (chunk := _sound_chunk(file, size, layout)) is None:
+    if (layout := LAYOUTS.get(magic)) is None:
         return None
+    if (chunk := _sound_chunk(file, size, layout)) is None:
+        return Extent(0, size, {})  # a decoder may still make sense of it
     field, whole = layout.size_field(chunk), None if magic == b"caff" else layout.size_field(0)
     start = field.offset + field.width
     if read_at(file, 12, 4) == b"ds64":
@@ -122,7 +124,8 @@ def _extent(
     real = _start_of_last_chunks(file, size, layout, start) if layout else size
     changes = field.until(real) | (whole.until(real) if whole else {})
     is_cut = (
-        end > size + start + 8  # some programs count the header too
+        end > size + PLAIN_HEADER
+        and abs(end - size - start) > 8  # some programs count the header too
         and real == size
         and not _is_placeholder(stated)
         and not (whole and whole.origin + whole.read(file) == size)

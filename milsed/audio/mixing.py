@@ -97,10 +97,10 @@ class Mixer:
 
     @staticmethod
     def _mean(block: np.ndarray) -> np.ndarray:
-        total = block[:, 0]
+        mono = block[:, 0].astype(np.float32)
         for other in block.T[1:]:  # several times faster than a mean over the short axis
-            total = np.add(total, other, dtype=np.float32)
-        mono: np.ndarray = np.multiply(total, _share(block), dtype=np.float32)
+            mono += other
+        mono *= _share(block)
         return mono
 
     def _in_phase(self, block: np.ndarray, size: int) -> np.ndarray:

@@ -4,6 +4,7 @@ Each link has its own clock and may have its own format, so each is decoded as a
 """
 
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -20,6 +21,16 @@ PAGE = b"OggS\0"
 FIRST_PAGE = re.compile(rb"OggS\0\x02\0{8}....\0{4}", re.DOTALL)
 HEADER_BYTES, LONGEST_PAGE, END_FLAG = 27, 65_307, 4
 SCAN_BYTES = 1 << 20
+FRAME_SECONDS = 0.1  # at most
+MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+# FFmpeg sorts channels by loudspeaker. These bring back the order of the file.
+VORBIS_ORDERS = {
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 4, 5, 3],
+    7: [0, 2, 1, 5, 6, 4, 3],
+    8: [0, 2, 1, 6, 7, 4, 5, 3],
+}
 
 
 @contextmanager
@@ -37,22 +48,19 @@ def decode(file: BinaryIO, size: int, start: float) -> Iterator[Decoder]:
         except AudioError:
             return None
 
+    def of_link(decoder: Decoder, at: float) -> Iterator[np.ndarray]:
+        yield from _exactly(decoder, at + decoder.seconds - max(at, start))
+        faults.extend(decoder.faults)
+
     def blocks() -> Iterator[np.ndarray]:
-        yield from first.blocks
-        faults.extend(first.faults)
-        at = first.seconds
+        yield from of_link(first, 0)
+        at, like = first.seconds, (first.rate, first.channels)
         for link, seconds in zip(links[1:], lengths, strict=True):
             if seconds is None:
                 faults.append(Fault(f"a stream that starts at {at:.2f} s can't be read", True))
             elif at + seconds > start:
-                like = first.rate, first.channels
                 with ffmpeg.decode(view(link), max(0, start - at), like, at) as decoder:
-                    samples = round((max(at, start) - at - seconds) * first.rate)
-                    for block in decoder.blocks:
-                        samples += len(block)
-                        yield block
-                faults.extend(decoder.faults)
-                yield from silence(-samples, first.channels, "float32")
+                    yield from of_link(decoder, at)
             at += seconds or 0
         if is_cut:
             faults.append(cut_short(at))
@@ -60,8 +68,20 @@ def decode(file: BinaryIO, size: int, start: float) -> Iterator[Decoder]:
     faults: list[Fault] = []
     lengths = list(map(seconds_of, links[1:]))
     with ffmpeg.decode(view(links[0]), start) as first:
+        is_vorbis = read_at(file, HEADER_BYTES + 1, 7) == b"\1vorbis"
+        order = VORBIS_ORDERS.get(first.channels) if is_vorbis else None
+        ordered = (block[:, order] for block in blocks()) if order else blocks()
         total = first.seconds + sum(filter(None, lengths))
-        yield Decoder(first.rate, first.channels, total, blocks(), faults)
+        yield Decoder(first.rate, first.channels, total, ordered, faults)
+
+
+def _exactly(decoder: Decoder, seconds: float) -> Iterator[np.ndarray]:
+    """FFmpeg can end part of a frame early or late, which would add up along a chain."""
+    left, slack = round(seconds * decoder.rate), round(FRAME_SECONDS * decoder.rate)
+    for block in decoder.blocks:
+        yield block[: max(0, left)] if len(block) - left < slack else block
+        left -= len(block)
+    yield from silence(left if left < slack else 0, decoder.channels, "float32")
 
 
 def _later_links(file: BinaryIO, size: int) -> Iterator[int]:
@@ -84,5 +104,14 @@ def _page_end(file: BinaryIO, page: int) -> int:
 def _has_last_page(file: BinaryIO, start: int, end: int) -> bool:
     start = max(start, end - 2 * LONGEST_PAGE)
     tail = read_at(file, start, end - start)
-    page = tail.rfind(PAGE)
-    return page >= 0 and _page_end(file, start + page) <= end and bool(tail[page + 5] & END_FLAG)
+    if (at := tail.rfind(PAGE)) < 0:
+        return False
+    page = tail[at : _page_end(file, start + at) - start]
+    return len(page) >= HEADER_BYTES and bool(page[5] & END_FLAG) and _is_intact(page)
+
+
+def _is_intact(page: bytes) -> bool:
+    """Ogg's checksum is zlib's, with the bits in the other order and nothing inverted."""
+    blanked = (page[:22] + bytes(4) + page[26:]).translate(MIRRORED)
+    checksum = zlib.crc32(blanked, 0xFFFFFFFF) ^ 0xFFFFFFFF
+    return checksum.to_bytes(4).translate(MIRRORED) == page[22:26]

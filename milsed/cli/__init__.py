@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from milsed.errors import MilsedError
 
 INTERRUPTED = 130
+RESUMING = {"demo", "train", "detect"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,10 +21,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from milsed.cli import commands
 
-    return guarded(lambda: getattr(commands, arguments.command)(arguments))
+    command = getattr(commands, arguments.command)
+    return guarded(lambda: command(arguments), resumes=arguments.command in RESUMING)
 
 
-def guarded(work: Callable[[], int | None]) -> int:
+def guarded(work: Callable[[], int | None], *, resumes: bool = True) -> int:
     """Run a command or script, and turn what a user can cause into one line and a status."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")  # names stay exact under any locale
@@ -39,5 +41,6 @@ def guarded(work: Callable[[], int | None]) -> int:
         print(f"milsed: there is not enough memory. {error}".strip(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("milsed: interrupted; the same command goes on from here", file=sys.stderr)
+        hint = "; the same command goes on from here" if resumes else ""
+        print(f"milsed: interrupted{hint}", file=sys.stderr)
         return INTERRUPTED

@@ -66,8 +66,6 @@ def detect_to_files(
     scheduler: str | None,
     overwrite: bool,
 ) -> dict[str, str]:
-    if tags:
-        tag_delimiter(tags)  # a wrong extension is refused before the search, not after
     search = _Search(detector, channel, paths, score_paths(scores, paths) if scores else {})
     tables = [*event_outputs(output, paths, format), *([tags] if tags else [])]
     outputs = [*tables, *search.scores.values()]
@@ -78,6 +76,8 @@ def detect_to_files(
             check_outputs(others, [*paths.values(), *detector.files()], overwrite=overwrite)
 
         check(outputs)
+        if tags:
+            tag_delimiter(tags)  # a wrong extension is refused before the search, not after
         clear_drafts(outputs)
         notices = Notices(detector)
         keys = _search(search, journal, notices, scheduler)
