@@ -1,7 +1,7 @@
 """Hits and totals, and the figures that follow from them.
 
 A ratio with nothing to divide by is 0, so a class that is never predicted has F1 0 and
-still counts in the macro mean. The error rate of an empty reference is None.
+still counts in the macro mean. The error rate and count error of an empty reference are None.
 """
 
 from collections.abc import Sequence
@@ -46,6 +46,19 @@ class Counts:
             values = [row[key] for row in per_class.values() if row[key] is not None]
             macro[key] = float(np.mean(values)) if values else micro[key]
         return micro | {"macro": macro, "per_class": per_class}
+
+    def totals(self, classes: Sequence[str]) -> dict[str, Any]:
+        """How many items each side has, and the estimate's excess as a share of the reference."""
+        per_class = {
+            label: _totals(reference, estimate)
+            for label, (_, reference, estimate) in zip(classes, self.by_class, strict=True)
+        }
+        return _totals(*self.by_class.sum(axis=0)[1:]) | {"per_class": per_class}
+
+
+def _totals(reference: int, estimate: int) -> dict[str, Any]:
+    error = float((estimate - reference) / reference) if reference else None
+    return {"reference": int(reference), "estimate": int(estimate), "error": error}
 
 
 def f1_score(hits: Any, reference: Any, estimate: Any) -> Any:

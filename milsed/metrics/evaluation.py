@@ -14,6 +14,7 @@ from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
 from milsed.labels import Labels, match_names, read_labels
 from milsed.metrics.counts import Counts
+from milsed.metrics.overlap import overlap_counts
 from milsed.metrics.tags import tag_confusions, tag_counts
 from milsed.progress import say, some
 from milsed.storage import PathLike
@@ -42,6 +43,8 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """What ``milsed evaluate --json`` prints."""
         figures = {level: counts.figures(self.classes) for level, counts in self.counts.items()}
+        if "overlap" in self.counts:
+            figures["count"] = self.counts["overlap"].totals(self.classes)
         return figures | self.ranking | {"files": len(self.reference.tags)}
 
     def __getitem__(self, key: str) -> Any:
@@ -52,23 +55,29 @@ class Evaluation:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """Micro-averaged figures and macro F1, with one row each for tagging, segment and event."""
+        """Micro-averaged figures and macro F1, with one row for each level."""
         import pandas as pd
 
         rows = {
             level: counts.micro() | {"macro_f1": self[f"{level}.macro.f1"]}
             for level, counts in self.counts.items()
         }
+        for level in rows.keys() & {"event", "overlap"}:
+            rows[level]["count_error"] = self["count.error"]
         return pd.DataFrame(rows, dtype=float).T
 
     @property
     def per_class(self) -> "pd.DataFrame":
-        """One row per class: its clips in the reference, and its F1 at each level."""
+        """One row per class: its clips in the reference, its F1 at each level, and its counts."""
         import pandas as pd
 
         table = pd.DataFrame({"clips": self.counts["tagging"].by_class[:, 1]}, self.classes)
         for level in self.counts:
             table[f"{level}_f1"] = [row["f1"] for row in self[f"{level}.per_class"].values()]
+        if "overlap" in self.counts:
+            table[["events", "found"]] = self.counts["overlap"].by_class[:, 1:]
+            errors = [row["error"] for row in self["count.per_class"].values()]
+            table["count_error"] = np.array(errors, float)
         if "average_precision" in self.ranking:
             table["average_precision"] = pd.Series(self.ranking["average_precision"])
         return table
@@ -119,7 +128,7 @@ def evaluate(
     scores: PathLike | Mapping[str, Scores] | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Evaluation:
-    """Score tags, and if both sides have times, 1 s segments and events too.
+    """Score tags, and if both sides have times, 1 s segments, events and their counts too.
 
     Parameters
     ----------
@@ -156,6 +165,7 @@ def evaluate(
 
         files = [(truth.events[name], guess.events[name]) for name in truth.tags]
         counts |= {"segment": segment_counts(files, classes), "event": event_counts(files, classes)}
+        counts["overlap"] = overlap_counts(files, classes)
     return Evaluation(truth, guess, classes, counts, {} if scores is None else _rank(truth, scores))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from milsed.labels import Event
 from milsed.metrics.counts import Counts
+from milsed.metrics.pairing import COLLAR, Pair
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
@@ -20,10 +21,7 @@ with warnings.catch_warnings():
     from sed_eval.sound_event import EventBasedMetrics, SegmentBasedMetrics
 
 SEGMENT = 1.0  # seconds
-COLLAR = 0.2  # seconds
 OFFSET_SHARE = 0.2  # of the reference event's length
-
-Pair = tuple[Sequence[Event], Sequence[Event]]  # one file's reference and estimate
 
 
 def segment_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:

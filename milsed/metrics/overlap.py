@@ -1,0 +1,23 @@
+"""Event counts by overlap, which mean the same for a call of 80 ms as for a siren of a minute."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from milsed.metrics.counts import Counts
+from milsed.metrics.pairing import Pair, Times, paired_counts
+
+LEAST_SHARE = 0.3  # of the union
+
+
+def overlap_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:
+    """Pair events that share at least 30% of their union, and points by their onsets."""
+    return paired_counts(
+        files, classes, _share_enough, lambda truth: truth.lengths * (1 / LEAST_SHARE - 1)
+    )
+
+
+def _share_enough(truth: Times, guess: Times) -> np.ndarray:
+    shared = np.minimum(truth.offsets, guess.offsets) - np.maximum(truth.onsets, guess.onsets)
+    union = np.maximum(truth.offsets, guess.offsets) - np.minimum(truth.onsets, guess.onsets)
+    return shared >= LEAST_SHARE * union

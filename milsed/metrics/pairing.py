@@ -1,0 +1,81 @@
+"""Pairing events one to one, within a file and class, under any rule."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from milsed.labels import Event
+from milsed.metrics.counts import Counts
+
+COLLAR = 0.2  # seconds between onsets that agree
+ROUNDING = 1e-6  # seconds; more than a float's error at the latest time allowed
+
+Pair = tuple[Sequence[Event], Sequence[Event]]  # one file's reference and estimate
+
+
+class Times(NamedTuple):
+    onsets: np.ndarray
+    offsets: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets - self.onsets
+
+    def at(self, rows: np.ndarray) -> "Times":
+        return Times(self.onsets[rows], self.offsets[rows])
+
+
+def paired_counts(
+    files: Sequence[Pair],
+    classes: Sequence[str],
+    agree: Callable[[Times, Times], np.ndarray],
+    reach: Callable[[Times], np.ndarray | float],
+) -> Counts:
+    """Count the most pairs that can be made. A point agrees with any onset in its collar.
+
+    Parameters
+    ----------
+    agree
+        Whether each reference event may pair with the estimated event beside it.
+    reach
+        How far from each reference event's onset that of one which agrees can be.
+    """
+    truth_groups, truth = grouped([pair[0] for pair in files], classes)
+    guess_groups, guess = grouped([pair[1] for pair in files], classes)
+    # Complex numbers sort by their real part first, so one search serves every file and class.
+    starts = guess_groups + 1j * guess.onsets
+    margin = np.maximum(reach(truth), COLLAR) + ROUNDING
+    firsts = np.searchsorted(starts, truth_groups + 1j * (truth.onsets - margin))
+    sizes = np.searchsorted(starts, truth_groups + 1j * (truth.onsets + margin)) - firsts
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    columns = np.arange(len(rows)) + (firsts - np.cumsum(sizes) + sizes)[rows]
+
+    true, guessed = truth.at(rows), guess.at(columns)
+    has_point = (true.lengths == 0) | (guessed.lengths == 0)
+    starts_together = np.abs(true.onsets - guessed.onsets) <= COLLAR + ROUNDING
+    kept = np.where(has_point, starts_together, agree(true, guessed))
+    edges = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
+    graph = csr_array((kept[kept], edges), (len(sizes), len(starts)))
+    hits = truth_groups[maximum_bipartite_matching(graph, perm_type="column") >= 0]
+
+    places = [np.divmod(groups, len(classes)) for groups in (hits, truth_groups, guess_groups)]
+    return Counts(
+        np.column_stack([np.bincount(label, minlength=len(classes)) for _, label in places]),
+        np.column_stack([np.bincount(file, minlength=len(files)) for file, _ in places]),
+    )
+
+
+def grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
+    """Each event's ``file * len(classes) + class``, and its times; by that, and then by onset."""
+    column = {label: index for index, label in enumerate(classes)}
+    rows = [
+        (file * len(classes) + column[event.label], event.onset, event.offset)
+        for file, events in enumerate(files)
+        for event in events
+    ]
+    groups, onsets, offsets = np.array(rows, float).reshape(-1, 3).T
+    order = np.lexsort((onsets, groups))
+    return groups[order].astype(np.int64), Times(onsets, offsets).at(order)
