@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from milsed import MilsedError, read_labels
 from milsed.labels import Event, match_names
+from milsed.labels.spelling import class_key
 from milsed.labels.writing import EVENT_FORMATS, FileResult, write_events, write_tags
 
 TAGS = {"a.wav": {"dog", "rain"}, "b.wav": {"dog"}, "c.wav": set()}
@@ -140,7 +141,7 @@ def test_unusual_headers_can_be_named(text_file):
         ("a.wav\tx\t1\tdog\nb.wav\t1\t2\tdog\n", "line 1: the onset is 'x'"),
         ("filename,labels\na.wav,dog,rain\n", "line 2: it has 3 cells"),
         ('filename,labels\na.wav,"dog,rain"\nb.wav,dog\nc.wav,rain\n', "one class or several"),
-        ('filename,labels\na.wav,"dog\nb.wav,rain\n', "line 2: a cell runs over"),
+        ('filename,labels\na.wav,"dog\nb.wav,rain\n', "line 2: a quotation mark is left open"),
         ("file\tstart\tend\tlabel\na.wav\t0.5\t1,234\tdog\n", "line 2: 1,234 could be a fraction"),
         ("filename,labels\n,dog\n", "line 2: the file name is missing"),
         ("filename,dog,rain\na.wav,1,0\nb.wav,0,2\nc.wav,0,1\n", "line 3: '2' under 'rain'"),
@@ -176,6 +177,7 @@ def test_round_trip_keeps_every_name_and_event(tmp_path, format):
     results = [
         FileResult(f"site/{n}.wav", 9, [Event(1, 2.5, n, 0.75), Event(2, 3, "x", 0.5)], [])
         for n in ODD_NAMES
+        if ";" not in n or format in ("jsonl", "jams")
     ]
     results += [FileResult("quiet.wav", 9, [], []), FileResult("-a.wav", 9, [], [])]
     write_events(tmp_path / f"out.{format}", results, format)
@@ -201,8 +203,15 @@ printable = st.text(
 words = (printable | st.sampled_from(ODD_NAMES)).filter(lambda text: text == text.strip())
 
 
+def has_one_spelling(tags):
+    classes = set().union(*tags.values())
+    return len(set(map(class_key, classes))) == len(classes)
+
+
 @given(
-    st.dictionaries(words.map("{}.wav".format), st.sets(words, max_size=3), min_size=1),
+    st.dictionaries(words.map("{}.wav".format), st.sets(words, max_size=3), min_size=1).filter(
+        has_one_spelling
+    ),
     st.sampled_from(["csv", "tsv"]),
 )
 def test_any_tags_survive_a_round_trip(tmp_path_factory, tags, suffix):

@@ -1,5 +1,6 @@
 """What is known about a set of recordings, whichever format it came from."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from milsed.labels.names import match_names
-from milsed.labels.spans import Span
+from milsed.labels.spans import Span, State
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,17 @@ class Event(NamedTuple):
     offset: float
     label: str
     confidence: float | None = None
+
+
+def in_layers(spans: Iterable[Span]) -> list[Span]:
+    """Order spans so that none hides one that says more: a sound outranks its absence."""
+
+    def layer(span: Span) -> int:
+        if span.state == State.UNKNOWN:
+            return 0 if span.end == math.inf else 2
+        return 1 if span.state == State.ABSENT else span.state + 1
+
+    return sorted(dict.fromkeys(spans), key=layer)
 
 
 @dataclass
@@ -63,18 +75,30 @@ class Labels:
 
     def renamed(self, names: Mapping[str, str]) -> "Labels":
         """Keep the files in `names`, under their new names, joining those that share one."""
-        tags: dict[str, set[str]] = {}
+        return self.joined([(self, names)])
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple["Labels", Mapping[str, str]]]) -> "Labels":
+        """As `renamed`, for several sources. The result has events if all of them do."""
+        whole = cls()
         events: dict[str, list[Event]] = {}
-        spans: dict[str, list[Span]] = {}
-        for old, new in names.items():
-            if old in self.spans:
-                spans.setdefault(new, []).extend(self.spans[old])
-            tags.setdefault(new, set()).update(self.tags[old])
-            if self.events is not None:
-                events.setdefault(new, []).extend(self.events[old])
-        groups = {names[old]: group for old, group in self.groups.items() if old in names}
-        timed = None if self.events is None else self.from_events(events).events
-        return Labels(tags, timed, groups, spans)
+        shared = set()
+        for part, names in parts:
+            for old, new in names.items():
+                if new in whole.tags:
+                    shared.add(new)
+                whole.tags.setdefault(new, set()).update(part.tags[old])
+                if part.events is not None:
+                    events.setdefault(new, []).extend(part.events[old])
+                if old in part.groups:
+                    whole.groups[new] = part.groups[old]
+                if old in part.spans:
+                    whole.spans.setdefault(new, []).extend(part.spans[old])
+        for name in shared & whole.spans.keys():
+            whole.spans[name] = in_layers(whole.spans[name])
+        if all(part.events is not None for part, _ in parts):
+            whole.events = cls.from_events(events).events
+        return whole
 
     def named_as(self, names: Collection[str]) -> "Labels":
         """Keep the files that are among `names`, spelled as they are there."""

@@ -1,159 +1,189 @@
-"""Which column of a table holds what. A table that leaves this unclear is refused."""
+"""Where a table starts, and which column holds what. One that leaves this unclear is refused."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 from milsed.errors import MilsedError
-from milsed.labels.cells import Row
-from milsed.labels.names import split_name
+from milsed.labels.cells import NotLabels, Row, shape
+from milsed.labels.labels import EVENT_COLUMNS
 
+_UNIT = "(in)?(m?s|m?secs?|(milli)?seconds)?"
 # Headers are compared in lower case, without spaces and punctuation.
 HEADERS = {
-    "filename": "filename filenames file fname audio audiofile audiofilename clip recording "
-    "path filepath beginfile",
-    "label": "labels label eventlabel eventlabels tags tag class classes classname category "
-    "species annotation commonname",
-    "onset": "onset onsets start starts starttime starttimes begin begintime begintimes eventonset",
-    "offset": "offset offsets end ends endtime endtimes eventoffset",
-    "confidence": "confidence score probability",
+    "filename": "filenames?|file|fname|audio|audiofile(name)?|clip|recording|(file|audio)?path"
+    "|begin(file|path)|infile|segmentid",
+    "label": "(event)?labels?|tags?|class|classes|classname|category|species|annotation|commonname",
+    "onset": f"(event)?(onset|start|begin)(time)?{_UNIT}",
+    "offset": f"(event)?(offset|end|stop)(time)?{_UNIT}",
+    "duration": f"(event)?(duration|dur|length|deltatime){_UNIT}",
+    "confidence": "confidence|score|probability",
     "group": "group",
     "file_onset": "fileoffsets",  # Raven's other times run on from one recording to the next
 }
-INDEX_HEADER = re.compile(r"|index|id|no|row|unnamed\d*")
-TICK_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
-NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+NOTES_HEADER = re.compile("notes?|comments?|remarks?")
+OWN_HEADERS = [EVENT_COLUMNS, [*EVENT_COLUMNS, "confidence"], ["filename", "labels"]]
 ROWS_BEFORE_HEADER = 20
-
-
-@dataclass
-class Layout:
-    """A table's data rows, and the column number of each role in them."""
-
-    rows: Sequence[Row]
-    roles: dict[str, int]
-    width: int
-    header: list[str] | None = None
-    class_columns: dict[str, int] = field(default_factory=dict)
-    is_audioset: bool = False
 
 
 def plain(header: str) -> str:
     return re.sub(r"[\W_]", "", header.casefold())
 
 
-def tick(cell: str) -> bool | None:
-    """What a cell in a class's column says, or None if it is neither a yes nor a no."""
-    if NUMBER.fullmatch(cell):
-        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
-    return TICK_WORDS.get(cell.casefold())
+@dataclass
+class Table:
+    """The rows of data, below any titles and header.
+
+    Attributes
+    ----------
+    header
+        Empty in the formats that have none.
+    columns
+        The headers that the user gave for roles. They may be meant for another table.
+    """
+
+    source: str
+    header: list[str]
+    rows: Sequence[Row]
+    delimiter: str
+    columns: Mapping[str, str]
+
+    @cached_property
+    def candidates(self) -> dict[str, list[int]]:
+        return _candidates(self.header, self.columns)
+
+    @property
+    def has_times(self) -> bool:
+        return _has_times(self.candidates)
+
+    @property
+    def opening(self) -> str:
+        """The `shape` of the first row that has several cells."""
+        return shape(next((row.cells for row in self.rows if len(row.cells) > 1), []))
+
+    def find(self, header: str) -> int | None:
+        return next((at for at, own in enumerate(self.header) if plain(own) == plain(header)), None)
+
+    def filled(self, column: int) -> list[tuple[int, str]]:
+        """The line and text of each cell of a column that holds any."""
+        rows = (row for row in self.rows if column < len(row.cells))
+        return [(row.line, row.cells[column]) for row in rows if row.cells[column]]
+
+    def roles(self, *wanted: str, **preferred: int | None) -> dict[str, int]:
+        """The column of each wanted role that has one. A preferred column settles a doubt."""
+        roles = {}
+        for role in wanted:
+            found = self.candidates[role]
+            if len(found) > 1:
+                found = [column for column in found if self.filled(column)] or found[:1]
+            found = [column for column in found if column == preferred.get(role)] or found
+            if len(found) > 1 and role not in ("confidence", "duration"):
+                first, second = (self.header[column] for column in found[:2])
+                raise self.lacks(role) or MilsedError(
+                    f"{self.source}: both {first!r} and {second!r} could be the {role}; "
+                    f"choose with --column {role}=HEADER"
+                )
+            if found:
+                roles[role] = found[0]
+        return roles
+
+    def lacks(self, role: str) -> MilsedError | None:
+        """The error to give if the user named a column for this role, and it is not here."""
+        if role in self.columns and self.find(self.columns[role]) is None:
+            return NotLabels(
+                f"{self.source} has no column {self.columns[role]!r}; it has {self.listed}"
+            )
+        return None
+
+    def no_labels(self) -> MilsedError:
+        return self.lacks("label") or NotLabels(
+            f"{self.source}: none of its columns ({self.listed}) is known to hold labels; "
+            "name one with --column label=HEADER"
+        )
+
+    @property
+    def listed(self) -> str:
+        return ", ".join(" ".join(header.split()) for header in self.header if header)
 
 
-def without_captions(rows: Sequence[Row]) -> Sequence[Row]:
-    """Where names have extensions, a lone cell without one is a title or a remark."""
-    if not all(split_name(row.cells[0]).suffix for row in rows[:100] if len(row.cells) > 1):
-        return rows
-    is_any_full = any(len(row.cells) > 1 for row in rows[:100])
-    return [r for r in rows if len(r.cells) > 1 or not is_any_full or split_name(r.cells[0]).suffix]
+class _Start(NamedTuple):
+    roles: int
+    width: int
+    header_at: int | None
 
 
-def names_columns(row: Row, columns: Mapping[str, str]) -> bool:
-    """Whether this row is a header."""
-    found = _candidates(row.cells, columns)
-    return len(row.cells) > 1 and bool(found["filename"] or (found["onset"] and found["offset"]))
+def find_table(
+    source: str, split: Callable[[str], Iterable[Row]], delimiters: str, columns: Mapping[str, str]
+) -> Table | None:
+    """`split` gives the rows at a delimiter; the one under which most is recognised wins."""
+    starts = {}
+    for delimiter in delimiters:
+        if start := _start(list(islice(split(delimiter), ROWS_BEFORE_HEADER)), columns):
+            starts[delimiter] = start
+    if not starts:
+        # Files without events may come first, for longer than any title.
+        for delimiter in delimiters:
+            full = (row for row in split(delimiter) if len(row.cells) > 1)
+            if start := _start(list(islice(full, 1)), columns):
+                starts[delimiter] = start
+        starts = {each: start for each, start in starts.items() if start.header_at is None}
+    if not starts:
+        return None
+    delimiter = max(starts, key=lambda each: starts[each][:2])
+    rows, at = list(split(delimiter)), starts[delimiter].header_at
+    header, rows = ([], rows) if at is None else (rows[at].cells, rows[at + 1 :])
+    # A repeated header is what joining two files leaves behind.
+    rows = [row for row in rows if not _is_comment(row) and not _repeats(row, header)]
+    return Table(source, header, rows, delimiter, columns)
 
 
-def _candidates(cells: list[str], columns: Mapping[str, str]) -> dict[str, list[int]]:
-    named = {plain(header) for header in columns.values()}
+def _start(top: list[Row], columns: Mapping[str, str]) -> _Start | None:
+    best, is_first = None, True
+    for at, row in enumerate(top):
+        if len(row.cells) < 2:
+            continue
+        found = _candidates(row.cells, columns)
+        if _is_data(row) and not any(0 in each for each in found.values()):
+            return best or (_Start(1, len(row.cells), None) if is_first else None)
+        if found["filename"] or _has_times(found):
+            start = _Start(sum(map(bool, found.values())), len(row.cells), at)
+            best = start if best is None or start.roles > best.roles else best
+        is_first = is_first and _is_comment(row)
+    return best
+
+
+def _is_data(row: Row) -> bool:
+    kinds = shape(row.cells[:3])
+    return bool(row.cells[0]) and (kinds[0] == "f" or "nn" in kinds) and not _is_comment(row)
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("# ") and shape(row.cells[:1]) != "f"
+
+
+def _repeats(row: Row, header: list[str]) -> bool:
+    return row.cells[1:] == header[1:] and [row.cells[0].lstrip("\ufeff")] == header[:1]
+
+
+def _has_times(found: Mapping[str, list[int]]) -> bool:
+    return sum(bool(found[role]) for role in ("onset", "offset", "duration")) > 1
+
+
+def _candidates(header: list[str], columns: Mapping[str, str]) -> dict[str, list[int]]:
+    cells = [plain(cell) for cell in header]
+    named = {role: plain(name) for role, name in columns.items() if plain(name) in cells}
+    if header in OWN_HEADERS:  # what means the onset in the reference can't change it here
+        named = {}
+    taken = {name for role, name in named.items() if role != "file_onset"}
     return {
         role: [
-            index
-            for index, cell in enumerate(map(plain, cells))
-            if (
-                cell == plain(columns[role])
-                if role in columns
-                else cell in usual.split() and cell not in named
-            )
+            at
+            for at, cell in enumerate(cells)
+            if (cell == named[role] if role in named else cell not in taken)
+            and (role in named or re.fullmatch(usual, cell))
         ]
         for role, usual in HEADERS.items()
     }
-
-
-def layout_from_header(
-    source: str, header: Row, rows: Sequence[Row], columns: Mapping[str, str]
-) -> Layout:
-    found = _candidates(header.cells, columns)
-    listed = ", ".join(filter(None, header.cells))
-    for role in columns:
-        if not found[role]:
-            raise MilsedError(f"{source} has no column {columns[role]!r}; it has {listed}")
-    # A repeated header is what joining two files leaves behind.
-    rows = without_captions([row for row in rows if row.cells != header.cells])
-    if found["filename"] and not found["label"] and not (found["onset"] and found["offset"]):
-        roles = _one_each(source, header, {role: found[role] for role in ("filename", "group")})
-        if classes := _class_columns(source, header, rows, set(roles.values())):
-            return Layout(rows, roles, len(header.cells), None, classes)
-    roles = _one_each(source, header, found)
-    if "label" not in roles:
-        raise MilsedError(
-            f"{source}: none of its columns ({listed}) is known to hold labels; "
-            "name one with --column label=HEADER"
-        )
-    if ("onset" in roles) != ("offset" in roles):
-        raise MilsedError(
-            f"{source} needs both an onset and an offset column, or neither; it has {listed}. "
-            "Name them with --column onset=HEADER --column offset=HEADER"
-        )
-    return Layout(rows, roles, len(header.cells), header.cells)
-
-
-def _one_each(source: str, header: Row, found: dict[str, list[int]]) -> dict[str, int]:
-    for role, indexes in found.items():
-        if len(indexes) > 1 and role != "confidence":
-            first, second = (header.cells[index] for index in indexes[:2])
-            raise MilsedError(
-                f"{source}: both {first!r} and {second!r} could be the {role}; "
-                f"choose with --column {role}=HEADER"
-            )
-    return {role: indexes[0] for role, indexes in found.items() if indexes}
-
-
-def _class_columns(
-    source: str, header: Row, rows: Sequence[Row], taken: set[int]
-) -> dict[str, int]:
-    """The columns of 0 and 1, if the table plainly has one per class."""
-    classes: dict[str, int] = {}
-    may_hold_labels = False
-    for index, name in enumerate(header.cells):
-        cells = [(row.line, row.cells[index]) for row in rows if any(row.cells[index : index + 1])]
-        if index in taken or not cells or INDEX_HEADER.fullmatch(plain(name)):
-            continue
-        strays = [(line, cell) for line, cell in cells if tick(cell) is None]
-        if 2 * len(strays) > len(cells):
-            may_hold_labels = True
-        elif strays:  # one slip must not make a class vanish
-            line, cell = strays[0]
-            raise MilsedError(f"{source}, line {line}: {cell!r} under {name!r} is not 0 or 1")
-        elif classes.setdefault(name, index) != index:
-            raise MilsedError(f"{source}, line {header.line}: two columns are called {name!r}")
-    # A single such column beside one of text is more likely a check mark than a class.
-    return {} if may_hold_labels and len(classes) == 1 else classes
-
-
-def layout_without_header(rows: Sequence[Row], delimiter: str) -> Layout | None:
-    """Recognise the formats that have no header: DCASE, AudioSet lists and Audacity."""
-    rows = without_captions([row for row in rows if not row.cells[0].startswith("# ")])
-    first = next((row.cells for row in rows if len(row.cells) > 1), [])
-    shape = "".join("n" if NUMBER.fullmatch(cell) else "t" for cell in first)
-    is_audio = bool(first and split_name(first[0]).suffix)
-    if shape[1:] == "nntt" and first[4].startswith("/"):
-        roles = {"filename": 0, "onset": 1, "offset": 2, "label": 3}
-        return Layout(rows, roles, 5, is_audioset=True)
-    if shape[1:] == "nnt" or (is_audio and len(first) in (3, 4) and "n" in shape[1:3]):
-        return Layout(rows, {"filename": 0, "onset": 1, "offset": 2, "label": 3}, 4)
-    if shape[:2] == "nn" and len(first) <= 3 and delimiter == "\t":
-        rows = [row for row in rows if row.cells[0] != "\\"]  # a label's frequency range
-        return Layout(rows, {"onset": 0, "offset": 1, "label": 2}, 3)
-    if is_audio and len(first) == 2:
-        return Layout(rows, {"filename": 0, "label": 1}, 2)
-    return None

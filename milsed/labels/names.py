@@ -10,6 +10,11 @@ from milsed.audio.finding import AUDIO_SUFFIXES
 from milsed.errors import MilsedError
 
 AUDIOSET_STEM = re.compile(r".{11,12}_(\d+\.\d+)_(\d+\.\d+)")
+_ADDED_WORD = re.compile(r"(?<=[^._\- ])[._\- ]+\(?[^\W\d_](?=[^/]*$)")
+
+
+class TableName(str):
+    """A recording's name as taken from its table's, which may add words: ``pond_checked``."""
 
 
 class _Name(NamedTuple):
@@ -43,21 +48,65 @@ def match_names(wanted: Collection[str], available: Collection[str]) -> dict[str
     """Map each wanted name to the available one that it means; those with none are left out.
 
     Names may differ by folder, slash, letter case, extension or AudioSet's leading ``Y``.
+    Failing that, a table's name may add words to its recording's, and an AudioSet clip may
+    go by its id alone.
 
     Raises
     ------
     MilsedError
         If a name fits two equally well.
     """
+    matches = _match_whole(wanted, available)
+    if len(matches) < len(wanted):
+        taken = set(matches.values())
+        left = [name for name in wanted if name not in matches]
+        free = [name for name in available if name not in taken]
+        matches |= _match_shortened(left, free)
+        for other, name in _match_shortened(free, [n for n in left if n not in matches]).items():
+            if (rival := matches.setdefault(name, other)) != other:
+                raise MilsedError(f"{name} could be {rival} or {other}; give its full name")
+    return {name: matches[name] for name in wanted if name in matches}
+
+
+def _match_shortened(names: list[str], others: list[str]) -> dict[str, str]:
+    stems = {split_name(other).stem.casefold() for other in others}
+    shortened = {}
+    for name in names:
+        for short in _shorter_forms(name):
+            if split_name(short).stem.casefold() in stems:
+                shortened[name] = short
+                break
+    found = _match_whole(dict.fromkeys(shortened.values()), others)
+    return {name: found[short] for name, short in shortened.items() if short in found}
+
+
+def _shorter_forms(name: str) -> list[str]:
+    """Longest first. A number is never dropped alone, since pond_2 is not pond."""
+    if isinstance(name, TableName):
+        return [name[: word.start()] for word in _ADDED_WORD.finditer(name)][::-1]
+    if AUDIOSET_STEM.fullmatch(stem := split_name(name).stem):
+        video = stem.rsplit("_", 2)[0][-11:]
+        return [video, f"Y{video}"]
+    return []
+
+
+def _match_whole(wanted: Collection[str], available: Collection[str]) -> dict[str, str]:
     exact = set(available).intersection(wanted)
     matches = {name: name for name in exact}
-    by_stem = defaultdict(list)
+    # Recorders give the same names in every folder, so the stem alone would be a poor index.
+    by_ending = defaultdict(list)
     for other in map(split_name, available if len(exact) < len(wanted) else ()):
-        by_stem[other.stem.casefold()].append(other)
+        for depth in range(len(other.folders) + 1):
+            by_ending[other.stem.casefold(), other.folders[:depth]].append(other)
+
+    def nearest(stem: str, folders: tuple[str, ...]) -> list[_Name]:
+        endings = ((stem, folders[:depth]) for depth in range(len(folders), -1, -1))
+        return next((by_ending[ending] for ending in endings if ending in by_ending), [])
 
     fits: dict[str, tuple[_Fit, list[str]]] = {}
     for name in (split_name(text) for text in wanted if text not in exact):
-        found = [(_fit(name, other), other.text) for s in _stems(name) for other in by_stem[s]]
+        near = [other for stem in _stems(name) for other in nearest(stem, name.folders)]
+        found = [(_fit(name, other), other.text) for other in near]
         if found:
             best = max(found)[0]
             fits[name.text] = best, [text for fit, text in found if fit == best]
@@ -79,7 +128,7 @@ def match_names(wanted: Collection[str], available: Collection[str]) -> dict[str
             matches[text] = free[0]
         elif fits[rival][0] == fit:
             raise MilsedError(f"{rival} and {text} both fit {free[0]}; give full names")
-    return {name: matches[name] for name in wanted if name in matches}
+    return matches
 
 
 def _stems(name: _Name) -> list[str]:

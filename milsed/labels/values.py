@@ -1,0 +1,63 @@
+"""What one cell says: a number, a yes or no, or some tags."""
+
+import ast
+import re
+import warnings
+
+from milsed.labels.spans import State
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED_DIGITS = re.compile(r"\d{1,3}(([,. '\u2019\u00a0\u202f])\d{3})+(?!\2)[.,]\d+")  # 1.234,5
+_TICKS = {
+    **dict.fromkeys(["1", "true", "yes", "x"], State.SOMEWHERE),
+    **dict.fromkeys(["0", "false", "no", ""], State.ABSENT),
+    **dict.fromkeys(["?", "na", "n/a", "#n/a", "nan"], State.UNKNOWN),
+}
+_SEPARATOR = re.compile(r"(?<!\\);")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d++""")
+_LIST = re.compile(rf"\[\s*+((?:{_ITEM.pattern})[\s,]*+)*+\]|set\(\)")
+# Without quotes, (1) and {2} are more likely classes.
+_SET_OR_TUPLE = re.compile(rf"""(c?\(|\{{)\s*+(?=['"])((?:{_ITEM.pattern})[\s,]*+)++[)}}]""")
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text) or _GROUPED_DIGITS.fullmatch(text))
+
+
+def number(text: str) -> float | None:
+    """With a decimal point or comma; None if it is no number."""
+    if grouped := _GROUPED_DIGITS.fullmatch(text):
+        text = text.replace(grouped[2], "")
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+def tick(text: str) -> State | None:
+    """What a cell in a class's column says, or None if it is not a yes, a no or a doubt."""
+    if (state := _TICKS.get(text.casefold())) is not None:
+        return state
+    return {0.0: State.ABSENT, 1.0: State.SOMEWHERE, None: None}.get(number(text))
+
+
+def escape_tag(tag: str) -> str:
+    """Keep a semicolon within a class's name from being read as the start of another."""
+    return tag.replace(";", "\\;")
+
+
+def split_tags(text: str) -> list[str]:
+    """The tags in ``frog;owl``, or in a list as Python, NumPy, JSON or R prints it."""
+    if _LIST.fullmatch(text) or _SET_OR_TUPLE.fullmatch(text):
+        parts = [_unquoted(item) for item in _ITEM.findall(text)]
+    else:
+        parts = [part.replace("\\;", ";") for part in _SEPARATOR.split(text)]
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _unquoted(item: str) -> str:
+    if "\\" not in item:
+        return item if item.isdigit() else item[1:-1]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # JSON spells a rare character as two halves.
+            return ast.literal_eval(item).encode("utf-16", "surrogatepass").decode("utf-16")
+    except (SyntaxError, ValueError):
+        return item[1:-1]
