@@ -1,8 +1,9 @@
 import json
+import time
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from psds_case import psds_case
 from sklearn.metrics import f1_score
@@ -46,14 +47,14 @@ event_lists = st.lists(
 
 
 @given(event_lists.filter(len), event_lists.filter(len), st.floats(0, 0.3))
-def test_splitting_at_gaps_changes_nothing(truth, others, shift):
+def test_scores_are_sed_evals(truth, others, shift):
+    from sed_eval.sound_event import EventBasedMetrics
+
     guess = others + [Event(e.onset + shift, e.offset + shift, e.label) for e in truth]
     sides = [Labels.from_events({"a.wav": side}) for side in (truth, guess)]
     rows = [side.event_table().to_dict("records") for side in sides]
     segment = sed.SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).results_overall_metrics()
-    event = sed.EventBasedMetrics(["x", "y"], t_collar=0.2, percentage_of_length=0.2).evaluate(
-        *rows
-    )
+    event = EventBasedMetrics(["x", "y"], t_collar=0.2, percentage_of_length=0.2).evaluate(*rows)
     scored = evaluate(*sides)
     assert scored["segment.f1"] == pytest.approx(np.nan_to_num(segment["f_measure"]["f_measure"]))
     assert scored["segment.error_rate"] == pytest.approx(segment["error_rate"]["error_rate"])
@@ -158,3 +159,119 @@ def test_psds_is_that_of_sed_scores_eval(seed, expected):
     labels = Labels.from_events({name: [Event(*e) for e in found] for name, found in truth.items()})
     scores = {name: Scores(v, edges, v.max(0), classes) for name, v in values.items()}
     assert evaluate(labels, labels, scores=scores)["psds"] == pytest.approx(expected, abs=1e-6)
+
+
+long_events = st.lists(
+    st.builds(
+        lambda start, length, c: Event(start / 2, (start + length) / 2, c),
+        st.integers(0, 600),
+        st.sampled_from([1, 127, 128, 129, 256, 700, 8192]),
+        st.sampled_from("xy"),
+    ),
+    min_size=1,
+    max_size=3,
+)
+
+
+@settings(max_examples=15)
+@given(long_events, long_events)
+def test_long_runs_in_short_form_score_as_in_full(truth, guess):
+    sides = [Labels.from_events({"a.wav": side}) for side in (truth, guess)]
+    rows = [side.event_table().to_dict("records") for side in sides]
+    full = sed.SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).overall
+    counts = evaluate(*sides).counts["segment"]
+    assert counts.by_file.tolist() == [[full["Ntp"], full["Nref"], full["Nsys"]]]
+    assert counts.errors.tolist() == [full["S"] + full["D"] + full["I"]]
+
+
+def test_an_event_of_months_is_scored_at_once():
+    started = time.process_time()
+    scored = evaluate(events(a=[(0, 9e6, "hum")]), events(a=[(0.5, 3e6, "hum"), (7, 8, "dog")]))
+    assert scored.counts["segment"].by_file.tolist() == [[3_000_000, 9_000_000, 3_000_001]]
+    assert time.process_time() - started < 5
+
+
+def test_dense_events_and_many_classes_are_scored_at_once():
+    pulses = events(a=[(n / 10, n / 10 + 0.05, "bat") for n in range(20_000)])
+    tags = Labels({f"{n}.wav": {f"c{n % 10_000}"} for n in range(50_000)})
+    started = time.process_time()
+    assert evaluate(pulses, pulses)["event.f1"] == evaluate(tags, tags)["tagging.macro.f1"] == 1
+    assert time.process_time() - started < 20
+
+
+def test_points_score_1_against_themselves(capsys):
+    points = events(a=[(0, 0, "click"), (2, 2, "click"), (3.5, 3.5, "pop")])
+    scores = {"a.wav": Scores(np.ones((1, 2)), np.array([0, 9]), np.ones(2), ["click", "Pop"])}
+    scored = evaluate(points, points, scores=scores)
+    assert scored.table["f1"].tolist() == [1, 1, 1, 1]
+    assert (scored["segment.per_class.click.support"], scored["mean_average_precision"]) == (2, 1)
+    json.dumps(scored.to_dict(), allow_nan=False)
+    assert "PSDS is left out" in capsys.readouterr().err
+
+
+def test_a_point_matches_a_box_by_its_onset():
+    found = events(a=[(2.1, 4, "click"), (5.5, 6.1, "click")])
+    scored = evaluate(events(a=[(2, 2, "click"), (6, 6, "click")]), found)
+    assert scored["event.f1"] == scored["overlap.f1"] == 0.5
+
+
+def test_the_estimate_takes_the_references_spelling():
+    assert evaluate(TRUTH, events(b=[(0, 4, "Dog")]))["event.precision"] == 1
+
+
+@pytest.mark.parametrize("guess", ["dog", "dog;rain"])
+def test_an_unknown_tag_counts_neither_way(text_file, guess):
+    truth = text_file("filename,dog,rain\na.wav,1,?\nb.wav,0,1\nc.wav,0,0\n")
+    found = text_file(f"filename,labels\na.wav,{guess}\nb.wav,rain\nc.wav,rain\n", "found.csv")
+    peaks = {"a.wav": [0.9, 0.9], "b.wav": [0.1, 0.8], "c.wav": [0.1, 0.3]}
+    scores = {
+        name: Scores(np.array([peak]), np.array([0, 9]), np.array(peak), ["dog", "rain"])
+        for name, peak in peaks.items()
+    }
+    scored = evaluate(truth, found, scores=scores)
+    assert (scored["tagging.precision"], scored["tagging.recall"]) == (2 / 3, 1)
+    assert scored["average_precision.rain"] == 1
+
+
+def test_what_is_found_in_a_blank_box_is_not_counted(text_file):
+    truth = text_file("1\t2\tfrog\n1.5\t6\t\n", "a.txt")
+    scored = evaluate(truth, events(a=[(1, 2, "frog"), (3, 6.1, "owl"), (8, 9, "frog")]))
+    assert scored.table["precision"].tolist() == [1, 0.5, 0.5, 0.5]
+    assert scored.classes == ["frog"]
+    assert evaluate(truth, Labels({"a.wav": {"frog", "owl"}}))["tagging.f1"] == 1
+
+
+def test_only_labelled_windows_are_scored(text_file):
+    truth = text_file("file,start,end,frog,owl\na.wav,0,3,1,?\na.wav,3,6,0,0\nb.wav,0,3,0,1\n")
+    found = events(a=[(0, 60, "frog"), (0, 3, "owl"), (70, 80, "owl")], b=[(1, 2, "frog")])
+    scored = evaluate(truth, found)
+    assert scored.counts["segment"].by_class.tolist() == [[3, 3, 7], [0, 3, 0]]
+    assert (scored["count.estimate"], scored["tagging.precision"]) == (2, 0.5)
+    assert evaluate(truth, Labels({"b.wav": {"frog", "owl"}}))["tagging.precision"] == 0.5
+
+
+ODD = "Datei,von,bis,Art\na.wav,1,2,dog\n"
+OWN = "filename,onset,offset,event_label\na.wav,1,2,dog\n"
+ROLES = ["filename=Datei", "onset=von", "offset=bis", "label=Art"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "estimate", "columns"),
+    [
+        (ODD, OWN, ROLES),
+        (OWN, ODD, ROLES),
+        (ODD, ODD, ROLES),
+        (ODD, "a.wav\t1\t2\tdog\n", ROLES),
+        (ODD, "file,start,end,Art,label\na.wav,1,2,dog,checked\n", ROLES),
+        ("file,offset,bis,label\na.wav,1,2,dog\n", OWN, ["onset=offset", "offset=bis"]),
+    ],
+)
+def test_columns_reach_whichever_side_has_them(text_file, cli, reference, estimate, columns):
+    sides = text_file(reference, "a.csv"), text_file(estimate, "b.csv")
+    status, out, _ = cli("evaluate", *sides, "--json", *(f"--column={c}" for c in columns))
+    assert (status, json.loads(out)["event"]["per_class"]["dog"]["f1"]) == (0, 1)
+
+
+def test_a_column_that_neither_side_has_is_named(text_file):
+    with pytest.raises(MilsedError, match="has no column 'Ort'"):
+        evaluate(text_file(OWN), text_file(OWN), columns={"group": "Ort"})

@@ -2,20 +2,23 @@
 
 The reference decides which files count. One that the estimate lacks is all misses, and one
 that only the estimate has is named and left out. The classes are those of either side.
+What the reference marks as unknown is not counted.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from milsed.detection.scores import Scores
 from milsed.errors import MilsedError
-from milsed.labels import Labels, match_names, read_labels
+from milsed.labels import Event, Labels, match_names, read_each, spelled_as
+from milsed.labels.spelling import respellings
 from milsed.metrics.counts import Counts
 from milsed.metrics.overlap import overlap_counts
-from milsed.metrics.tags import tag_confusions, tag_counts
+from milsed.metrics.tags import sparse_tags, tag_confusions, tag_counts
+from milsed.metrics.unknown import judged_events, unknown_tags
 from milsed.progress import say, some
 from milsed.storage import PathLike
 
@@ -137,7 +140,7 @@ def evaluate(
     scores
         Frame scores, or a folder of them, which add mean average precision and PSDS.
     columns
-        Names the reference's columns, as for `milsed.read_labels`.
+        Names columns as for `milsed.read_labels`, on whichever side has them.
 
     Examples
     --------
@@ -146,27 +149,46 @@ def evaluate(
     >>> evaluate(truth, truth.assign(labels="dog"))["tagging.f1"]
     0.8
     """
-    truth, guess = read_labels(reference, columns=columns), read_labels(estimate)
+    truth, guess = read_each([reference, estimate], columns=columns)
     if not truth.tags:
         raise MilsedError("the reference lists no files")
     guess = guess.renamed(_matched(truth.tags, guess.tags, "estimate") if guess.tags else {})
     if guess.events is None and (absent := [name for name in truth.tags if name not in guess.tags]):
         say(f"Counted as all misses, since the estimate lacks them: {some(absent)}")
-    guess = Labels(
-        {name: guess.tags.get(name, set()) for name in truth.tags},
-        None if guess.events is None else {name: guess.events.get(name, []) for name in truth.tags},
-    )
+    guess, parts = _judged(truth, spelled_as(guess, truth.classes))
     if foreign := sorted(set(guess.classes) - set(truth.classes)):
         say(f"Counted as false alarms, since the reference has no such class: {some(foreign, 20)}")
     classes = sorted({*truth.classes, *guess.classes})
-    counts = {"tagging": tag_counts(truth.tag_matrix(classes), guess.tag_matrix(classes))}
+    sides = (sparse_tags(labels.tags.values(), classes) for labels in (truth, guess))
+    counts = {"tagging": tag_counts(*sides)}
     if truth.events is not None and guess.events is not None:
         from milsed.metrics.sed import event_counts, segment_counts
 
         files = [(truth.events[name], guess.events[name]) for name in truth.tags]
-        counts |= {"segment": segment_counts(files, classes), "event": event_counts(files, classes)}
+        counts["segment"] = segment_counts(
+            [(truth.events[n], parts[n]) for n in truth.tags], classes
+        )
+        counts["event"] = event_counts(files, classes)
         counts["overlap"] = overlap_counts(files, classes)
     return Evaluation(truth, guess, classes, counts, {} if scores is None else _rank(truth, scores))
+
+
+def _judged(truth: Labels, guess: Labels) -> tuple[Labels, dict[str, list[Event]]]:
+    """What the reference can judge, for each of its files, and the events' parts in known time."""
+    tags, events, parts = {}, {}, {}
+    for name in truth.tags:
+        found, spans = (guess.events or {}).get(name, []), truth.spans.get(name, [])
+        tags[name], events[name] = set(guess.tags.get(name, ())), found
+        if truth.events is None or guess.events is None:
+            tags[name] -= unknown_tags(truth, name, tags[name])
+        else:
+            events[name], parts[name] = judged_events(truth.events[name], spans, found)
+            # A tag that the reference has is right, wherever its events were put.
+            lost = {e.label for e in found} - {e.label for e in events[name]} - truth.tags[name]
+            tags[name] -= lost
+    if left_out := sum(map(len, (guess.events or {}).values())) - sum(map(len, events.values())):
+        say(f"Events not counted, since the reference does not know those times: {left_out:,}")
+    return Labels(tags, None if guess.events is None else events), parts
 
 
 def _matched(reference: Collection[str], other: Collection[str], role: str) -> dict[str, str]:
@@ -190,13 +212,21 @@ def _rank(truth: Labels, stored: PathLike | Mapping[str, Scores]) -> dict[str, A
     if absent := [name for name in truth.tags if name not in renamed]:
         raise MilsedError(f"there are no scores for {some(absent)}")
     scores, classes = [renamed[name] for name in truth.tags], truth.classes
+    if spelling := respellings({label for each in scores for label in each.classes}, classes):
+        scores = [replace(s, classes=[spelling.get(c, c) for c in s.classes]) for s in scores]
     peaks = [dict(zip(each.classes, each.values.max(axis=0), strict=True)) for each in scores]
     matrix = np.array([[peak.get(label, 0) for label in classes] for peak in peaks])
-    precisions = average_precisions(truth.tag_matrix(classes), matrix)
+    unknown = Labels({name: unknown_tags(truth, name, classes) for name in truth.tags})
+    precisions = average_precisions(truth.tag_matrix(classes), matrix, ~unknown.tag_matrix(classes))
     ranking = {
         "mean_average_precision": float(precisions.mean()) if classes else 0.0,
         "average_precision": dict(zip(classes, precisions.tolist(), strict=True)),
     }
-    if truth.events is not None:
-        ranking["psds"] = psds([truth.events[name] for name in truth.tags], scores)
-    return ranking
+    if truth.events is None:
+        return ranking
+    references = [truth.events[name] for name in truth.tags]
+    has_points = any(event.onset == event.offset for events in references for event in events)
+    if has_points or any(truth.spans.values()):
+        say("PSDS is left out: it needs a start and an end for every sound in the reference")
+        return ranking
+    return ranking | {"psds": psds(references, scores)}

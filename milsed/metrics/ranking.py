@@ -18,9 +18,12 @@ MOST_FALSE_PER_HOUR = 100.0
 TOLERANCE = 1e-6  # seconds
 
 
-def average_precisions(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def average_precisions(
+    truth: np.ndarray, scores: np.ndarray, known: np.ndarray | None = None
+) -> np.ndarray:
     """Per class, from arrays of shape (clips, classes); NaN for a class with no clips."""
-    columns = zip(truth.T, scores.T, strict=True)
+    known = np.ones(truth.shape, bool) if known is None else known
+    columns = ((t[k], s[k]) for t, s, k in zip(truth.T, scores.T, known.T, strict=True))
     return np.array([average_precision_score(t, s) if t.any() else np.nan for t, s in columns])
 
 

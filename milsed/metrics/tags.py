@@ -1,16 +1,32 @@
 """Clip-level counts, from scikit-learn. Tags are Boolean arrays of shape (files, classes)."""
 
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import multilabel_confusion_matrix
 
 from milsed.metrics.counts import Counts
 
 
-def tag_counts(reference: np.ndarray, estimate: np.ndarray) -> Counts:
-    if not len(reference):
+def sparse_tags(files: Iterable[Collection[str]], classes: Sequence[str]) -> sparse.csr_array:
+    column = {label: index for index, label in enumerate(classes)}
+    rows = [sorted(column[tag] for tag in tags) for tags in files]
+    columns, starts = [at for row in rows for at in row], np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array(
+        (np.ones(len(columns), int), columns, starts), (len(rows), len(classes))
+    )
+
+
+def tag_counts(reference: Any, estimate: Any) -> Counts:
+    """The arrays may be sparse, as many files of many classes need."""
+    if not reference.shape[0]:
         return Counts(np.zeros((reference.shape[1], 3), int), np.zeros((0, 3), int))
     # With fewer than two columns, scikit-learn would take the task for a binary one.
-    padded = [np.pad(tags, ((0, 0), (0, 2))) for tags in (reference, estimate)]
+    padded = [sparse.csr_array(tags, dtype=int, copy=True) for tags in (reference, estimate)]
+    for tags in padded:
+        tags.resize(tags.shape[0], tags.shape[1] + 2)
 
     def counted(samplewise: bool) -> np.ndarray:
         matrices = multilabel_confusion_matrix(*padded, samplewise=samplewise)
