@@ -61,6 +61,7 @@ def test_printed_lists_are_tags(tmp_path, cell):
     [
         ("file,yes,no\na.wav,1,0\nb.wav,0,1\n", [{"yes"}, {"no"}]),
         ("no,file,id,row\n0,a.wav,1,0\n1,b.wav,1,1\n", [{"id"}, {"id", "row"}]),
+        ("no,file\n1,a.wav\n0,b.wav\n", [{"no"}, set()]),
         ("file,go,stop\na.wav,1,0\nb.wav,0,1\n", [{"go"}, {"stop"}]),
         ("file,1,2,id\na.wav,1,0,1\nb.wav,0,1,2\n", [{"1"}, {"2"}]),
         ("file,crow,notes\na.wav,1,far\nb.wav,0,rain\n", [{"crow"}, set()]),
@@ -71,6 +72,10 @@ def test_printed_lists_are_tags(tmp_path, cell):
 )
 def test_classes_named_like_other_things(text_file, text, expected):
     assert read_labels(text_file(text)).tags == dict(zip(["a.wav", "b.wav"], expected, strict=True))
+
+
+def test_a_recording_may_be_called_total(text_file):
+    assert read_labels(text_file("file,crow\npart,0\ntotal,1\n")).tags["total"] == {"crow"}
 
 
 def test_a_question_mark_is_unknown_even_in_most_rows(text_file):
@@ -359,6 +364,11 @@ def test_praat(folder, text, encoding):
     assert read_labels(path, columns={"label": "clicks"}).classes == ["click"]
 
 
+@pytest.mark.parametrize("text", [TEXTGRID, "SPEAKER a 1 0 0 <NA> <NA> click <NA> <NA>"])
+def test_praat_and_rttm_under_another_extension(text_file, text):
+    assert times(read_labels(text_file(text, "a.txt")))["a"][0] == (0, 0, "click")
+
+
 def test_rttm(text_file):
     text = ";; two files\nSPKR-INFO b 1 <NA> <NA> <NA> unknown crow <NA> <NA>\n"
     text += "SPEAKER a.1 1  0.1 0.2 <NA> <NA> crow 0.5 <NA>\nSPEAKER\ta.1 1 4 1 <NA> <NA> NA <NA>\n"
@@ -433,6 +443,12 @@ def test_label_studios_flat_exports(text_file, values):
         assert (labels.events is None) == bool(values[1])
 
 
+def test_label_studios_regions_without_its_bookkeeping(text_file):
+    tasks = [{"audio": "b.wav"}, {"audio": "a.wav", "label": [CROW]}]
+    labels = read_labels(text_file(json.dumps(tasks), "min.json"))
+    assert times(labels) == {"b.wav": [], "a.wav": [(1, 2.5, "crow"), (1, 2.5, "jay")]}
+
+
 def test_a_json_list_of_events(text_file):
     text = '[{"file": "a.wav", "onset": 1, "offset": "2", "event_label": "a;b"}, {"file": "b.wav"}]'
     labels = read_labels(text_file(text, "a.json"), columns={"filename": "file"})
@@ -462,6 +478,7 @@ def test_a_json_list_of_events(text_file):
         ("a.csv", "abcdefghijk,0,10,/m/0a\n#NAME?,0,10,/m/0a\n", "line 2: a spreadsheet"),
         ("a.csv", 'file,label\na.wav,"crow\njay"\n', "line 2: a label runs over several lines"),
         ("a.csv", "file,start,end,crow\na.wav,0,3,1\na.wav,3,6,0\na.wav,6,9,2\n", "line 4: '2'"),
+        ("a.csv", "file,start,end,label\n,ms,ms,\na.wav,100,200,crow\n", "line 2"),
         ("a.xlsx", "file,label", "not an .xlsx workbook"),
     ],
     ids=lambda value: value[:20],

@@ -47,13 +47,15 @@ def test_tags_as_people_save_them(text_file, text):
         "c.wav\t\t\t\na.wav\t0.5\t1.25\tdog\na.wav\t2\t3\train\na.wav\t2\t3\train\n",
         ",event_label,onset,offset,filename\n0,dog,.5,1.25,a.wav\n1,rain,2,3e0,a.wav\n2,,,,c.wav\n",
         "Survey\nfile;start;end;class\na.wav;0,5;1,25;dog\n;;;\na.wav;2;3;rain\nc.wav;;;\n",
+        "file,start,end,label\n,(s),s,-\na.wav,0.5 s,1.25s,dog\na.wav,\uff12,3,rain\nc.wav\n",
+        "file,start,end,label\na.wav,0.5,1.25,dog\na.wav,2,3,rain\nc.wav\nTotal,2.5,4.25,\n",
     ],
 )
 def test_events_as_people_save_them(text_file, text):
     assert read_labels(text_file(text)).events == EVENTS
 
 
-@pytest.mark.parametrize("time", ["1,234.5", "1.234,5", "1\u202f234,5", "1234,5"])
+@pytest.mark.parametrize("time", ["1,234.5", "1.234,5", "1\u202f234,5", "1234,5", "1 234.5"])
 def test_grouped_digits(text_file, time):
     assert read_labels(text_file(f"a.wav\t0\t{time}\tdog\n")).events == {
         "a.wav": [Event(0, 1234.5, "dog")]
@@ -143,6 +145,8 @@ def test_unusual_headers_can_be_named(text_file):
         ('filename,labels\na.wav,"dog,rain"\nb.wav,dog\nc.wav,rain\n', "one class or several"),
         ('filename,labels\na.wav,"dog\nb.wav,rain\n', "line 2: a quotation mark is left open"),
         ("file\tstart\tend\tlabel\na.wav\t0.5\t1,234\tdog\n", "line 2: 1,234 could be a fraction"),
+        ("file;start;end;label\na.wav;0,5;1.234;dog\n", "line 2: 1.234 could be a fraction"),
+        ("soon\t2.5\tdog\n3.5\t4\tdog\n", "line 1: the onset is 'soon'"),
         ("filename,labels\n,dog\n", "line 2: the file name is missing"),
         ("filename,dog,rain\na.wav,1,0\nb.wav,0,2\nc.wav,0,1\n", "line 3: '2' under 'rain'"),
         ("filename,species,class\na.wav,crow,bird\n", "both 'species' and 'class'"),

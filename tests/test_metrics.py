@@ -207,6 +207,8 @@ def test_points_score_1_against_themselves(capsys):
     assert (scored["segment.per_class.click.support"], scored["mean_average_precision"]) == (2, 1)
     json.dumps(scored.to_dict(), allow_nan=False)
     assert "PSDS is left out" in capsys.readouterr().err
+    mixed = events(a=[(0, 9, "click"), (3.5, 3.5, "pop")])
+    assert evaluate(mixed, mixed, scores=scores)["psds"] == 1
 
 
 def test_a_point_matches_a_box_by_its_onset():

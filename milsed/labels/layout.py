@@ -151,7 +151,8 @@ def _start(top: list[Row], columns: Mapping[str, str]) -> _Start | None:
         if found["filename"] or _has_times(found):
             start = _Start(sum(map(bool, found.values())), len(row.cells), at)
             best = start if best is None or start.roles > best.roles else best
-        is_first = is_first and _is_comment(row)
+        # A row with a number in it is more likely data with a slip than an unknown header.
+        is_first = is_first and (_is_comment(row) or "n" in shape(row.cells[:2]))
     return best
 
 

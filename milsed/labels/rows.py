@@ -13,7 +13,9 @@ from milsed.labels.values import number, split_tags
 
 TIME_ROLES = ("onset", "offset", "duration", "file_onset")
 BLANK = ""  # the label of a box that has none, until `milsed.labels.blanks` settles it
-_COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_TYPED_UNIT = re.compile(r"(?<=\d)\s?(s|secs?|seconds)$")
+_UNITS_ROW = re.compile(r"(s|secs?|seconds|k?hz|db|\W)*+")
 _MILLISECONDS = re.compile(r".*(^|[\W_]|onset|offset|start|end|time)(ms|msecs?|milliseconds)\W*")
 
 
@@ -74,10 +76,11 @@ class Cells:
         return name
 
     def seconds(self, role: str) -> float:
-        if (value := number(self[role])) is None:
+        text, has_unit = _TYPED_UNIT.subn("", self[role])
+        if (value := number(text)) is None:
             raise self.error(f"the {role} is {self[role]!r}, which is not a number of seconds")
         header = self.table.header[self.roles[role]] if self.table.header else ""
-        return value / 1000 if _MILLISECONDS.fullmatch(header.lower()) else value
+        return value / 1000 if not has_unit and _MILLISECONDS.fullmatch(header.lower()) else value
 
     @property
     def has_times(self) -> bool:
@@ -116,8 +119,12 @@ class Cells:
 
 
 def cells_of(table: Table, roles: Mapping[str, int], width: int = 0) -> list[Cells]:
-    """The rows of data, without captions. `width` is for a table that has no header."""
+    """The rows of data, without captions, units and totals. `width` stands in for a header."""
     rows = [Cells(table, row, roles, width or len(table.header)) for row in table.rows]
+    if rows and table.header and _are_units(rows[0]):
+        del rows[0]
+    if len(rows) > 1 and _are_totals(rows[-1], rows[-2]):
+        del rows[-1]
     first = next((role for role, column in roles.items() if column == 0), None)
     if first == "filename":
         # Where names have extensions, a lone cell without one is a title or a remark.
@@ -126,8 +133,21 @@ def cells_of(table: Table, roles: Mapping[str, int], width: int = 0) -> list[Cel
             rows = [row for row in rows if len(row.cells) > 1 or shape(row.cells) == "f"]
     elif first != "label":
         rows = [row for row in rows if len(row.cells) > 1 or (first and shape(row.cells) == "n")]
-    _refuse_unclear_commas(rows)
+    _refuse_unclear_thousands(rows)
     return rows
+
+
+def _are_units(row: Cells) -> bool:
+    has_content = plain(row["filename"] + row["label"])
+    return not has_content and all(_UNITS_ROW.fullmatch(cell.lower()) for cell in row.cells)
+
+
+def _are_totals(row: Cells, above: Cells) -> bool:
+    """A recording or class may be called Total too, but not below one that has an extension."""
+    word, *sums = filter(None, row.cells)
+    could_be_name = row["filename"] and shape([above["filename"]]) != "f"
+    is_data = could_be_name or row["label"] == word
+    return plain(word) in ("total", "totals", "sum") and set(shape(sums)) <= {"n"} and not is_data
 
 
 def time_roles(table: Table) -> dict[str, int]:
@@ -167,12 +187,13 @@ def refuse_tags_joined_by_commas(labels: Labels, rows: Sequence[Cells]) -> None:
             raise row.error(f"{label!r} could be one class or several; join tags with ';'")
 
 
-def _refuse_unclear_commas(rows: Sequence[Cells]) -> None:
-    """Among times with decimal points, 1,234 may be thousands, though elsewhere it is not."""
+def _refuse_unclear_thousands(rows: Sequence[Cells]) -> None:
+    """Among times with decimal points, 1,234 may be thousands; so may 1.234 among commas."""
     times = [(row, row[role]) for row in rows for role in TIME_ROLES if role in row.roles]
-    if any("." in time and "," not in time for _, time in times):
-        for row, time in times:
-            if _COULD_BE_THOUSANDS.fullmatch(time):
-                raise row.error(
-                    f"{time} could be a fraction or thousands; write it without a comma"
-                )
+    marks = {max(".,", key=time.rfind) for _, time in times if "." in time or "," in time}
+    if len(marks) > 1:
+        doubtful = [(row, time) for row, time in times if _COULD_BE_THOUSANDS.fullmatch(time)]
+        sure = {time for _, time in times} - {time for _, time in doubtful}
+        decimal = "," if any(time.rfind(",") > time.rfind(".") for time in sure) else "."
+        for row, time in (each for each in doubtful if decimal not in each[1]):
+            raise row.error(f"{time} could be a fraction or thousands; write all times one way")

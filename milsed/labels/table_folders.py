@@ -12,7 +12,7 @@ from milsed.labels.source import WORKBOOKS, Source
 from milsed.progress import say, some
 
 SUFFIXES = {".txt", ".tsv", ".csv", ".tab", ".lab", ".jams", ".json", ".jsonl", ".textgrid"}
-SUFFIXES |= {".rttm", *WORKBOOKS}
+SUFFIXES |= {".rttm", ".ndjson", ".labels", ".selections", *WORKBOOKS}
 
 
 def read_folder(folder: Path, columns: Mapping[str, str]) -> tuple[Labels, list[str]]:

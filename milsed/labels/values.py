@@ -2,12 +2,14 @@
 
 import ast
 import re
+import unicodedata
 import warnings
 
 from milsed.labels.spans import State
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
-_GROUPED_DIGITS = re.compile(r"\d{1,3}(([,. '\u2019\u00a0\u202f])\d{3})+(?!\2)[.,]\d+")  # 1.234,5
+# 1.234,5 or 1 234; without its fraction, 1.234 is no group.
+_GROUPED_DIGITS = re.compile(r"\d{1,3}(([,. '\u2019])\d{3})+((?!\2)[.,]\d+|(?<=[ '\u2019]\d{3}))")
 _TICKS = {
     **dict.fromkeys(["1", "true", "yes", "x"], State.SOMEWHERE),
     **dict.fromkeys(["0", "false", "no", ""], State.ABSENT),
@@ -21,11 +23,12 @@ _SET_OR_TUPLE = re.compile(rf"""(c?\(|\{{)\s*+(?=['"])((?:{_ITEM.pattern})[\s,]*
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text) or _GROUPED_DIGITS.fullmatch(text))
+    return number(text) is not None
 
 
 def number(text: str) -> float | None:
     """With a decimal point or comma; None if it is no number."""
+    text = unicodedata.normalize("NFKC", text)  # wide digits, and no-break spaces
     if grouped := _GROUPED_DIGITS.fullmatch(text):
         text = text.replace(grouped[2], "")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None

@@ -224,9 +224,11 @@ def _rank(truth: Labels, stored: PathLike | Mapping[str, Scores]) -> dict[str, A
     }
     if truth.events is None:
         return ranking
-    references = [truth.events[name] for name in truth.tags]
-    has_points = any(event.onset == event.offset for events in references for event in events)
-    if has_points or any(truth.spans.values()):
-        say("PSDS is left out: it needs a start and an end for every sound in the reference")
+    boxes = [[e for e in truth.events[name] if e.offset > e.onset] for name in truth.tags]
+    points = sum(map(len, truth.events.values())) - sum(map(len, boxes))
+    if any(truth.spans.values()) or (points and not any(boxes)):
+        say("PSDS is left out: it needs a start and an end for each sound in the reference")
         return ranking
-    return ranking | {"psds": psds(references, scores)}
+    if points:
+        say(f"PSDS leaves out the reference's points, which have no length: {points:,}")
+    return ranking | {"psds": psds(boxes, scores)}

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from milsed.labels.cells import shape
 from milsed.labels.labels import Labels
+from milsed.labels.layout import ROWS_BEFORE_HEADER
 from milsed.labels.rows import cells_of, events_of
 from milsed.labels.source import Source
 
@@ -15,7 +17,8 @@ def recognises(source: Source) -> bool:
     table = source.table
     # Split at commas, whole numbers might as well be a name and a fold.
     is_plain = table.delimiter != "," or any("." in row.cells[0] for row in table.rows)
-    return not table.header and table.opening[:2] == "nn" and len(table.opening) <= 3 and is_plain
+    has_times = any(shape(row.cells[:2]) == "nn" for row in table.rows[:ROWS_BEFORE_HEADER])
+    return not table.header and has_times and len(table.opening) <= 3 and is_plain
 
 
 def read(source: Source) -> Labels:

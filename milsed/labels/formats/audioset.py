@@ -11,14 +11,16 @@ from milsed.labels.rows import cells_of
 from milsed.labels.source import Source
 
 VIDEO = re.compile(r"[\w-]{11}")
-CLASS_ID = re.compile(r"/[mtg]/\w+")
+CLASS_ID = re.compile(r'"?(/[mtg]/\w+)')
 # Names are joined with a bare comma; the commas within a name have a space after them.
 NAME_SEPARATOR = re.compile(r",(?! )")
 
 
 def recognises(source: Source) -> bool:
     return any(
-        VIDEO.fullmatch(cells[0]) and shape(cells[1:3]) == "nn" and CLASS_ID.match(cells[-1])
+        VIDEO.fullmatch(cells[0])
+        and shape(cells[1:3]) == "nn"
+        and any(map(CLASS_ID.match, cells[3:5]))
         for _, cells, _ in source.table.rows[:20]
     )
 

@@ -19,7 +19,7 @@ AS_AUDACITY = {"onset": 0, "offset": 1, "label": 2, "confidence": 3}
 def recognises(source: Source) -> bool:
     table = source.table
     if not table.header:
-        return table.opening == "nntn" and table.delimiter == "\t"
+        return table.opening == "nntn"
 
     def has(*headers: str) -> bool:
         return any(table.find(header) is not None for header in headers)
@@ -54,4 +54,4 @@ def _roles(table: Table) -> dict[str, int]:
 
 def _species(row: Cells) -> list[str]:
     """Without a header, the scientific name and the common one share a cell."""
-    return row.tags() if row.table.header else re.split(", |_", row["label"], maxsplit=1)[-1:]
+    return row.tags() if row.table.header else re.split(r",\s|_", row["label"], maxsplit=1)[-1:]

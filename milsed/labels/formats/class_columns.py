@@ -54,8 +54,9 @@ def find_classes(table: Table, roles: Mapping[str, int], rows: list[Cells]) -> d
         strays = [row for row in filled if tick(row.at(column)) is None]
         may_be_index = INDEX_HEADER.fullmatch(plain(name))
         # Two rows numbered 0 and 1 differ from a class only by where their column stands.
-        is_distinct = len({row.at(column) for row in filled}) == len(rows)
-        if may_be_index and is_distinct and (strays or column < roles.get("filename", 1)):
+        cells = [row.at(column) for row in rows]
+        counts_up = cells in (["0"], ["1"], ["0", "1"]) and column < roles.get("filename", 1)
+        if may_be_index and (counts_up or (strays and len(set(cells)) == len(cells))):
             continue
         if 2 * len(strays) > len(filled):
             may_hold_labels |= not (may_be_index or NOTES_HEADER.fullmatch(plain(name)))

@@ -26,11 +26,9 @@ Values = list[dict[str, Any]]  # of one annotation: its regions and choices
 
 def recognises(source: Source) -> bool:
     if source.suffix == ".json":
-        first = next(iter(_tasks(source)), None)
-        keys = set(first) if isinstance(first, dict) else set()
-        return "annotation_id" in keys or {"data", "annotations"} <= keys
+        return any(isinstance(task, dict) and _is_task(task) for task in _tasks(source))
     is_table = source.suffix in (".csv", ".tsv", ".xlsx")
-    return is_table and {"annotation_id", "annotator", "lead_time"} <= set(source.table.header)
+    return is_table and {"annotation_id", "annotator"} <= set(source.table.header)
 
 
 def read(source: Source) -> Labels:
@@ -60,6 +58,12 @@ def read(source: Source) -> Labels:
         raise NotLabels(f"{source}: no labels are found; give their key with --column label=KEY")
     has_only_choices = any(tags.values()) and not any(events.values())
     return Labels(tags) if has_only_choices else Labels.from_events(events)
+
+
+def _is_task(task: dict[str, Any]) -> bool:
+    firsts = [value[0] for value in task.values() if isinstance(value, list) and value]
+    has_regions = any(isinstance(f, dict) and {"start", "labels"} <= f.keys() for f in firsts)
+    return has_regions or "annotation_id" in task or {"data", "annotations"} <= task.keys()
 
 
 def _malformed(place: str, error: Exception) -> MilsedError:

@@ -20,7 +20,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def recognises(source: Source) -> bool:
-    return source.suffix == ".textgrid"
+    return source.suffix == ".textgrid" or source.text.startswith('File type = "ooTextFile')
 
 
 def read(source: Source) -> Labels:
@@ -44,10 +44,10 @@ def read(source: Source) -> Labels:
 
 class _Stream:
     def __init__(self, text: str) -> None:
-        self._text, self._at = text, 0
+        self._text, self._at = re.sub("\r\n?", "\n", text), 0
         self._tokens = (
             token
-            for token in TOKEN.finditer(text)
+            for token in TOKEN.finditer(self._text)
             if token[0][0] in '"<' or NUMBER.fullmatch(token[0])
         )
 

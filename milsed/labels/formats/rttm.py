@@ -1,5 +1,7 @@
 """RTTM, as NIST defines it: each SPEAKER line is an event, whose class is the speaker's name."""
 
+import re
+
 from milsed.labels.cells import Row
 from milsed.labels.labels import Event, Labels
 from milsed.labels.layout import Table
@@ -9,11 +11,12 @@ from milsed.progress import say, some
 
 FIELDS = {"filename": 1, "onset": 3, "duration": 4, "label": 7, "confidence": 8}
 WIDTH = 10
+OPENING = re.compile(r"(SPEAKER|SPKR-INFO)\s.*<NA>")
 NOT_GIVEN = "<NA>"
 
 
 def recognises(source: Source) -> bool:
-    return source.suffix == ".rttm"
+    return source.suffix == ".rttm" or bool(OPENING.match(source.text))
 
 
 def read(source: Source) -> Labels:
