@@ -97,6 +97,8 @@ class Mixer:
 
     @staticmethod
     def _mean(block: np.ndarray) -> np.ndarray:
+        if block.shape[1] == 1:
+            return np.asarray(np.multiply(block[:, 0], _share(block), dtype=np.float32))
         mono = block[:, 0].astype(np.float32)
         for other in block.T[1:]:  # several times faster than a mean over the short axis
             mono += other
