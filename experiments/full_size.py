@@ -5,7 +5,8 @@ The real training list gets stand-in audio: links, under its names, to a folder 
 
 import shutil
 import time
-from itertools import cycle, repeat
+from itertools import cycle
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ from milsed.models import load_model
 from milsed.recipes import Recipe
 from milsed.studies import run_script
 from milsed.training.preparation import prepare
-from milsed.training.sampling import plan_draws
+from milsed.training.sampling import epoch_batches, plan_draws
+from milsed.training.self_labelling import label_events
 
 STEPS_FOR_A_RATE = {"default": 30, "crnn-d": 5}
 
@@ -50,7 +52,16 @@ def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
         "features and one step": [*one_step, narrow],
         "one step, with a warm cache": [*one_step, narrow],
         "200 steps and validation": [*train, narrow, "--set=training.steps=200"],
-        "detect": ["detect", model, audio, "-o", folder / "events.tsv", "--tags", found],
+        "detect": [
+            "detect",
+            model,
+            audio,
+            "-o",
+            folder / "events.tsv",
+            "--tags",
+            found,
+            "--overwrite",
+        ],
         "evaluate": ["evaluate", labels, found],
     }
     for name, command in commands.items():
@@ -82,7 +93,7 @@ def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     framing = Framing(recipe, make_extractor(recipe, to_train=True))
     store = FeatureCache(framing, longest=recipe.training.longest, cache=cache)
     real = store.features(Entries.of(dataset.paths[:ENTRIES_PER_SHARD]))
-    places = write_shard(store.folder, ((n, real[n]) for n in range(len(real))))
+    places = write_shard(store.folder, ((n, real[n], False) for n in range(len(real))))
     source = store.folder / f"{places['shard'][0].decode()}.f16"
     keys = store.keys(plan_draws(dataset, recipe)[0])
     for first in range(0, len(keys), len(places)):
@@ -97,10 +108,12 @@ def sampler(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     if recipe.remix:  # pasting costs most, and needs frame labels: here a third of each clip
         scores = np.zeros((material.framing.steps, len(dataset.classes)))
         scores[: len(scores) // 3] = 1
-        labels = material.frame_labels(repeat(scores, len(material.features)))
+        labels = label_events(material, lambda pieces: [(scores, scores)] * len(pieces), None)
     with threadpool_limits(1):
         began = time.perf_counter()
-        clips = sum(len(batch["features"]) for batch in material.epoch(0, 512, labels))
+        clips = sum(
+            len(batch["features"]) for batch in islice(epoch_batches(material, 0, labels), 512)
+        )
         rate = clips / (time.perf_counter() - began)
     print(
         f"{recipe.name}: {len(material.features):,} entries give {rate:,.0f} clips/s, "

@@ -95,7 +95,11 @@ def detection(args: Namespace) -> None:
             inputs[key] for key in args.inputs if not number or key in ("one", "scenes", "hour")
         ]
         jobs = [
-            (name, seconds, [*MILSED, "detect", model, make(), "-o", out / "events.tsv"])
+            (
+                name,
+                seconds,
+                [*MILSED, "detect", model, make(), "-o", out / "events.tsv", "--overwrite"],
+            )
             for name, seconds, make in chosen
         ]
         if not number:

@@ -23,7 +23,7 @@ _HOMES = {
     "MilsedError": "errors",
     "Model": "models",
     "Recipe": "recipes",
-    "check": "data.check",
+    "check": "planning.check",
     "cross_validate": "studies.cross_validation",
     "ensemble": "models.ensemble",
     "evaluate": "metrics.evaluation",
@@ -59,7 +59,6 @@ __all__ = [
 
 if TYPE_CHECKING:
     from milsed.data import Dataset, load_dataset
-    from milsed.data.check import check
     from milsed.detection.results import Detections
     from milsed.errors import AudioError, MilsedError
     from milsed.labels import read_labels
@@ -67,6 +66,7 @@ if TYPE_CHECKING:
     from milsed.models import Detector, Model, load
     from milsed.models.ensemble import ensemble
     from milsed.models.export import export
+    from milsed.planning.check import check
     from milsed.recipes import Recipe, load_recipe
     from milsed.report.page import write_report
     from milsed.studies.cross_validation import cross_validate

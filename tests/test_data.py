@@ -63,14 +63,14 @@ def test_check_finds_each_kind_of_fault(by_class, text_file):
         "dog/1.wav,siren\n2.wav,sirne\n3.wav,Siren\nrain/1.wav,call1;call2\nbad.wav,siren\nx.wav,\n"
     )
     found = milsed.check(by_class, text_file(f"filename,labels\n{rows}"))
-    assert found.clips_per_class == {"Siren": 1, "call1": 1, "call2": 1, "siren": 1, "sirne": 1}
+    assert found.clips_per_class == {"call1": 1, "call2": 1, "siren": 2, "sirne": 1}
     assert (found.missing, found.unlabelled, list(found.unreadable)) == (
         ["x.wav"],
         ["copy.wav"],
         ["bad.wav"],
     )
     assert found.duplicates == [["copy.wav", "dog/1.wav"]]
-    assert found.alike == [("Siren", "siren"), ("Siren", "sirne"), ("siren", "sirne")]
+    assert found.alike == [("siren", "sirne")]
     assert (found.rates, sum(found.seconds.values())) == ({8000: 5}, 11)
 
 

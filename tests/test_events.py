@@ -79,7 +79,7 @@ def test_the_two_tag_rules():
 @given(st.integers(1, 900), st.integers(1, 400))
 def test_windows_cover_the_audio_once_whatever_the_blocks(samples, block):
     audio = np.arange(samples)
-    cutter = Cutter(Windowing(window=10, context=1.86, granule=0.372), rate=11)
+    cutter = Cutter(Windowing(window=10, context=1.86, ahead=0.744, granule=0.372), rate=11)
     windows = list(cutter.cut(audio[at : at + block] for at in range(0, samples, block)))
     assert [w.is_last for w in windows] == [False] * (len(windows) - 1) + [True]
     assert (windows[0].keep[0], windows[-1].waveform[-1]) == (0, samples - 1)

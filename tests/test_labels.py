@@ -181,7 +181,6 @@ def test_round_trip_keeps_every_name_and_event(tmp_path, format):
     results = [
         FileResult(f"site/{n}.wav", 9, [Event(1, 2.5, n, 0.75), Event(2, 3, "x", 0.5)], [])
         for n in ODD_NAMES
-        if ";" not in n or format in ("jsonl", "jams")
     ]
     results += [FileResult("quiet.wav", 9, [], []), FileResult("-a.wav", 9, [], [])]
     write_events(tmp_path / f"out.{format}", results, format)

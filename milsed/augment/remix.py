@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from milsed.features.spectral import LEAST_POWER
+from milsed.features.spectral import LEAST_POWER, SILENT_DB
 from milsed.recipes import schema
 
 NEPERS_PER_DB = np.float32(np.log(10) / 10)
@@ -27,7 +27,8 @@ def to_power(levels: np.ndarray) -> np.ndarray:
 
 
 with np.errstate(over="ignore", invalid="ignore"):
-    _POWERS = to_power(np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32))
+    _LEVELS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    _POWERS = np.where(_LEVELS < SILENT_DB, 0, to_power(_LEVELS))  # silence stays so at any gain
 
 
 def to_levels(power: np.ndarray) -> np.ndarray:
@@ -40,7 +41,7 @@ def to_levels(power: np.ndarray) -> np.ndarray:
 def ambience(totals: np.ndarray) -> float:
     """The typical one among the frames' whole powers."""
     ranked = np.sort(totals)
-    return float(max(ranked[len(ranked) // 2], QUIETEST_AMBIENCE * ranked[-1]))
+    return float(max(ranked[len(ranked) // 2], QUIETEST_AMBIENCE * ranked[-1])) or 1.0
 
 
 def active_level(totals: np.ndarray) -> float:

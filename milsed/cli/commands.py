@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,16 +25,26 @@ def demo(args: Namespace) -> None:
     run_demo(Path(args.output), args.clips, dict(args.set), args.overwrite)
 
 
+def _training_data(args: Namespace) -> dict[str, Any]:
+    """The options that `check` and `train` share."""
+    settings = {"training.times": False} if args.tags_only else {}
+    settings |= {"decision.runs": args.runs} if args.runs else {}
+    passed = ["events", "events_audio", "listened", "channel", "recipe"]
+    options = {"settings": settings | dict(args.set), "columns": dict(args.column)}
+    return options | {name: getattr(args, name) for name in passed}
+
+
 def check(args: Namespace) -> int:
-    found = milsed.check(args.audio, args.labels, columns=dict(args.column))
+    found = milsed.check(args.audio, args.labels, **_training_data(args))
     print(found)
+    if found.refusal:
+        raise MilsedError(f"train would refuse this: {found.refusal}")
     return SOME_UNREADABLE if found.unreadable else 0
 
 
 def train(args: Namespace) -> int:
-    passed = ["recipe", "seed", "minutes", "events", "events_audio", "embedder", "channel"]
-    options = {name: getattr(args, name) for name in [*passed, "overwrite", "cache", "scheduler"]}
-    options |= {"settings": dict(args.set), "columns": dict(args.column)}
+    passed = ["seed", "minutes", "embedder", "overwrite", "cache", "scheduler"]
+    options = _training_data(args) | {name: getattr(args, name) for name in passed}
     model = milsed.train(args.audio, args.labels, args.output, **options)
     say(f"The model is in {args.output}")
     return _status(len(model.manifest.provenance["unreadable"]))

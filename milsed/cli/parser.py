@@ -46,9 +46,19 @@ def _repeated(kind: Any, metavar: str, help: str) -> dict[str, Any]:
 
 SHARED: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL_DIR"},
-    "--labels": {"metavar": "FILE", "help": "tags; without it, each folder is a class"},
+    "--labels": {"metavar": "FILE", "help": "tags or times; or else each folder is a class"},
+    "--events": {"metavar": "FILE", "help": "event times, for some recordings or for all"},
+    "--events-audio": {"metavar": "DIR", "help": "where those are, if not in AUDIO_DIR"},
+    "--listened": {
+        "choices": ["all", "boxes"],
+        "default": "all",
+        "help": "with boxes, the rest of a boxed recording is unknown, and not background",
+    },
+    "--tags-only": {"action": "store_true", "help": "leave the times in --labels unused"},
+    "--runs": {"choices": ["one", "many"], "help": "how many events a run of calls is"},
+    "--recipe": {"default": "default", "metavar": "NAME|FILE.toml", "help": "see `milsed recipes`"},
     "--column": _repeated(
-        pair, "ROLE=HEADER", "name the filename, label, onset, offset or group column"
+        pair, "ROLE=HEADER", "name the filename, label, onset, offset, duration or group column"
     ),
     "--channel": {
         "type": int,
@@ -61,6 +71,9 @@ SHARED: dict[str, dict[str, Any]] = {
     "--threshold": _repeated(threshold, "[CLASS=]T", "for all classes, or for one"),
     "--set": _repeated(setting, "KEY=VALUE", "change the recipe, as in training.epochs=5"),
 }
+
+TRAINING_DATA = ["--labels", "--events", "--events-audio", "--listened", "--tags-only", "--column"]
+TRAINING_DATA += ["--channel", "--runs", "--recipe", "--set"]
 
 
 def build_parser() -> Parser:
@@ -86,18 +99,15 @@ def build_parser() -> Parser:
     add("-o", "--output", default="milsed-demo", metavar="DIR")
     add("--clips", type=int, default=300, metavar="N", help="training scenes (300)")
 
-    add = command("check", "look over clips and labels before training", "--labels", "--column")
+    add = command("check", "look over clips and labels, and show the plan", *TRAINING_DATA)
     add("audio", metavar="AUDIO_DIR")
 
-    options = ["--labels", "--column", "--set", "--channel", "--overwrite", "--scheduler"]
-    add = command("train", "train a detector on tagged clips", *options)
+    options = [*TRAINING_DATA, "--overwrite", "--scheduler"]
+    add = command("train", "train a detector from tags, times or both", *options)
     add("audio", metavar="AUDIO_DIR")
     add("-o", "--output", required=True, metavar="MODEL_DIR")
-    add("--recipe", default="default", metavar="NAME|FILE.toml", help="see `milsed recipes`")
     add("--seed", type=int, metavar="N")
     add("--minutes", type=float, metavar="M", help="limit the time after feature extraction")
-    add("--events", metavar="FILE", help="event times for some clips")
-    add("--events-audio", metavar="DIR", help="where those clips are, if not in AUDIO_DIR")
     add("--embedder", metavar="MODEL_DIR", help="a trained first stage for mil-dnn or mil-rnn")
     add("--cache", metavar="DIR", help="where features are kept")
 

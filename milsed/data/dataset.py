@@ -1,17 +1,22 @@
-"""A set of tagged clips."""
+"""A set of recordings, with what is known of each."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from milsed.audio import find_audio
 from milsed.errors import MilsedError
-from milsed.labels import Event, Labels, match_names, read_labels
+from milsed.labels import Labels, folder_labels, match_names, read_each, read_labels, spelled_as
+from milsed.labels.labels import in_layers
+from milsed.labels.spans import Span, State, only_around_boxes, without_times
+from milsed.labels.spelling import class_key
 from milsed.progress import say, some
 from milsed.storage import PathLike, digest, file_stamp
+
+Listened = Literal["all", "boxes"]
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,10 @@ class Dataset:
     tags : (clips, classes) bool
     groups
         Clips of one group stay on one side of a split. By default each is its own.
-    events
-        The times of those clips, by name, that have any given.
+    spans
+        What is known of those clips, by name, that have more than tags.
+    added
+        The clips whose times were given apart from the labels. Every recipe uses these.
     """
 
     names: list[str]
@@ -32,16 +39,17 @@ class Dataset:
     classes: list[str]
     tags: np.ndarray
     groups: list[str]
-    events: dict[str, list[Event]]
+    spans: dict[str, list[Span]] = field(default_factory=dict)
+    added: frozenset[str] = frozenset()
 
     @classmethod
-    def of(
-        cls, labels: Labels, paths: Mapping[str, str], events: Mapping[str, list[Event]]
-    ) -> "Dataset":
+    def of(cls, labels: Labels, paths: Mapping[str, str]) -> "Dataset":
         names, classes = sorted(labels.tags), labels.classes
         tags = Labels({name: labels.tags[name] for name in names}).tag_matrix(classes)
         groups = [labels.groups.get(name, name) for name in names]
-        return cls(names, [paths[name] for name in names], classes, tags, groups, dict(events))
+        detailed = names if labels.events is not None else sorted(labels.spans)
+        spans = {name: labels.spans_of(name) for name in detailed}
+        return cls(names, [paths[name] for name in names], classes, tags, groups, spans)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -57,9 +65,28 @@ class Dataset:
         groups = dict(zip(self.names, self.groups, strict=True))
         return Labels(dict(zip(self.names, tags, strict=True)), None, groups)
 
+    def known(self, clip: int) -> list[Span]:
+        """What is known of the clip at this position."""
+        if (spans := self.spans.get(self.names[clip])) is not None:
+            return spans
+        return [Span(State.SOMEWHERE, self.classes[c]) for c in np.flatnonzero(self.tags[clip])]
+
+    @property
+    def is_timed(self) -> np.ndarray:
+        """For each clip, whether its labels give times and leave no tag without them."""
+        return np.array([_is_timed(self.spans.get(name)) for name in self.names], bool)
+
+    @property
+    def never_absent(self) -> np.ndarray:
+        """For each class, whether every clip has it for a tag, with no times."""
+        everywhere = np.asarray(self.tags.all(axis=0))
+        for spans in self.spans.values() if everywhere.any() else ():
+            everywhere &= [Span(State.SOMEWHERE, label) in spans for label in self.classes]
+        return everywhere
+
     def identity(self) -> str:
-        """Changes with any clip, tag, group or event."""
-        described = repr((self.names, self.classes, self.groups, self.events))
+        """Changes with any clip, tag, group or time."""
+        described = repr((self.names, self.classes, self.groups, self.spans, sorted(self.added)))
         return digest(described, self.tags.tobytes(), *map(file_stamp, self.paths))
 
     def subset(self, clips: Iterable[int]) -> "Dataset":
@@ -68,50 +95,105 @@ class Dataset:
         names, paths, groups = (
             [values[row] for row in rows] for values in (self.names, self.paths, self.groups)
         )
-        events = {name: self.events[name] for name in names if name in self.events}
-        return Dataset(names, paths, self.classes, self.tags[rows], groups, events)
+        spans = {name: self.spans[name] for name in names if name in self.spans}
+        added = self.added.intersection(names)
+        return Dataset(names, paths, self.classes, self.tags[rows], groups, spans, added)
+
+    def knowing(self, spans: Mapping[str, list[Span]]) -> "Dataset":
+        """The same clips, with this for what is known of some, and the tags that follow."""
+        tags = self.tags.copy()
+        for row, name in enumerate(self.names):
+            if name in spans:
+                present = {span.label for span in spans[name] if span.is_present}
+                tags[row] = [label in present for label in self.classes]
+        return replace(self, tags=tags, spans=self.spans | dict(spans))
+
+    def tags_only(self) -> "Dataset":
+        """Without the times that came among the labels."""
+        spans = {n: s if n in self.added else without_times(s) for n, s in self.spans.items()}
+        plain = {n for n, s in spans.items() if all(span.is_present for span in s)} - self.added
+        return replace(self, spans={n: s for n, s in spans.items() if n not in plain})
+
+    def listened(self, parts: Listened) -> "Dataset":
+        """With ``"boxes"``, what lies away from a recording's boxes is unknown, not background."""
+        if parts not in ("all", "boxes"):
+            raise MilsedError(f"what was listened to is 'all' or 'boxes', not {parts!r}")
+        if parts == "all":
+            return self
+        return replace(self, spans={n: only_around_boxes(s) for n, s in self.spans.items()})
 
     def with_events(self, audio: PathLike, events: Any) -> "Dataset":
-        """Add the times of some clips in the folder `audio`, which need not be here already."""
+        """Add the times of some clips in the folder `audio`, which need not be here already.
+
+        A clip keeps its group, and any tag for which it is given no time.
+        """
         found, timed = find_audio(audio), read_labels(events)
         if timed.events is None:
             raise MilsedError(f"{events} holds tags only, where event times are expected")
-        timed = _present(timed, found, audio)
-        labels, paths, times = self.labels, self.sources, dict(self.events)
-        known = {os.path.abspath(path): name for name, path in paths.items()}
-        for name, its_events in (timed.events or {}).items():
+        timed = spelled_as(_present(timed, found, audio), self.classes)
+        labels, paths, spans = self.labels, self.sources, {}
+        by_path = {os.path.abspath(path): name for name, path in paths.items()}
+        for name, tags in timed.tags.items():
             path = found[name]
-            own = known.get(os.path.abspath(path)) or (path if name in paths else name)
-            paths[own], labels.tags[own], times[own] = path, timed.tags[name], its_events
-        return Dataset.of(labels, paths, times)
+            own = by_path.get(os.path.abspath(path)) or (path if name in paths else name)
+            untimed = [Span(State.SOMEWHERE, t) for t in sorted(labels.tags.get(own, tags) - tags)]
+            paths[own], spans[own] = path, in_layers([*timed.spans_of(name), *untimed])
+            labels.tags[own] = labels.tags.get(own, set()) | tags
+            if labels.groups.get(own, own) == own and name in timed.groups:
+                labels.groups[own] = timed.groups[name]
+        return replace(
+            Dataset.of(labels, paths), spans=self.spans | spans, added=self.added | set(spans)
+        )
+
+
+def _is_timed(spans: Sequence[Span] | None) -> bool:
+    return spans is not None and all(
+        span.is_timed for span in spans if span.label is not None or span.is_present
+    )
 
 
 def load_dataset(
-    audio: PathLike, labels: Any = None, *, columns: Mapping[str, str] | None = None
+    audio: PathLike,
+    labels: Any = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    events: Any = None,
+    events_audio: PathLike | None = None,
 ) -> Dataset:
-    """Join a folder of recordings with their tags.
+    """Join a folder of recordings with what is known of them.
 
     Parameters
     ----------
     labels
-        Anything that `milsed.read_labels` reads; only the tags are used. Without it,
-        each folder in `audio` is a class.
+        Anything that `milsed.read_labels` reads. With neither these nor `events`, each folder
+        in `audio` is a class.
+    events, events_audio
+        Event times for some or all recordings, which are in `events_audio` if not in `audio`.
     """
     found = find_audio(audio)
-    if labels is None:
+    given = read_each([each for each in (labels, events) if each is not None], columns=columns)
+    timed = None if events is None else given[-1]
+    if timed is not None and timed.events is None:
+        raise MilsedError(f"{events} holds tags only, where event times are expected")
+    if labels is not None:
+        tags = _present(given[0], found, audio)
+    elif timed is None or _has_class_folders(found, timed):
         tags = folder_labels(audio, found)
     else:
-        tags = _present(read_labels(labels, columns=columns), found, audio)
-    if unlisted := [name for name in found if name not in tags.tags]:
+        tags = Labels()
+    dataset = Dataset.of(tags, found)
+    if timed is not None:
+        dataset = dataset.with_events(events_audio or audio, timed)
+    listed = set(dataset.paths)
+    if unlisted := [name for name, path in found.items() if path not in listed]:
         say(f"Left out, having no label ({len(unlisted):,}): {some(unlisted)}")
-    return Dataset.of(tags, found, {})
+    return dataset
 
 
-def folder_labels(audio: PathLike, names: Iterable[str]) -> Labels:
-    labels = Labels({name: {name.split("/")[0]} for name in names if "/" in name})
-    if not labels.tags:
-        raise MilsedError(f"{audio} has no folder per class, so it needs a file of --labels")
-    return read_labels(labels)
+def _has_class_folders(names: Iterable[str], timed: Labels) -> bool:
+    """Beside events, folders are more often sites than classes, unless one is named as a class."""
+    folders = {class_key(name.split("/")[0]) for name in names if "/" in name}
+    return not folders.isdisjoint(map(class_key, timed.classes))
 
 
 def _present(listed: Labels, found: Mapping[str, str], audio: PathLike) -> Labels:

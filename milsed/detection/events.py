@@ -17,6 +17,8 @@ from milsed.detection.scores import Scores
 from milsed.labels.labels import Event
 from milsed.recipes.schema import Decision
 
+FINE_RESOLUTION = 0.004  # seconds; finer frames than these get finer times than milliseconds
+
 
 @dataclass
 class _Candidate:
@@ -32,6 +34,7 @@ class EventDecoder:
         self._decision, self._thresholds = decision, thresholds
         self._edge_thresholds = np.minimum(thresholds, decision.edge_threshold or 1.0)
         self._reach = int(decision.median / resolution / 2 + 1e-6)
+        self._digits = 3 if resolution >= FINE_RESOLUTION else 6
         self._waiting: Scores | None = None  # frames whose median needs what is still to come
         self._behind: np.ndarray | None = None  # and what came before them
         self._previous: tuple[np.ndarray, float] | None = None  # the last frame, and its centre
@@ -58,15 +61,18 @@ class EventDecoder:
         closed = [
             (column, candidate)
             for column in sorted({*np.flatnonzero(highest >= self._edge_thresholds), *self._open})
-            for candidate in self._follow(column, values[:, column], edges, is_last)
+            for candidate in self._follow(
+                column, scores.classes[column], values[:, column], edges, is_last
+            )
             if candidate.peak >= self._thresholds[column]
         ]
         self._previous = values[-1], (edges[-2] + edges[-1]) / 2
-        end = math.floor(edges[-1] * 1000 + 1e-6) / 1000  # rounding must not pass the end
+        digits, tick = self._digits, 10**-self._digits
+        end = math.floor(edges[-1] * 10**digits + 1e-6) / 10**digits  # rounding must not pass it
         events = []
         for column, candidate in closed:
-            offset = min(round(candidate.offset, 3), end)
-            onset = max(0.0, min(round(candidate.onset, 3), round(offset - 0.001, 3)))
+            offset = min(round(candidate.offset, digits), end)
+            onset = max(0.0, min(round(candidate.onset, digits), round(offset - tick, digits)))
             events.append(Event(onset, offset, scores.classes[column], round(candidate.peak, 3)))
         return sorted(events)
 
@@ -90,10 +96,10 @@ class EventDecoder:
         return around[..., reach], scores.edges[: ready + 1]
 
     def _follow(
-        self, column: int, values: np.ndarray, edges: np.ndarray, is_last: bool
+        self, column: int, label: str, values: np.ndarray, edges: np.ndarray, is_last: bool
     ) -> Iterator[_Candidate]:
         """Advance one class through these frames, and yield the candidates that close."""
-        gap = self._decision.gap + 1e-9
+        gap = self._decision.gaps.get(label, self._decision.gap) + 1e-9
         current = self._open.pop(column, None)
         active = np.concatenate([[False], values >= self._edge_thresholds[column], [False]])
         runs = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2)

@@ -30,7 +30,8 @@ class LiveDetector:
         windowing, decision = detector.windowing.with_hop(hop), detector.decision
         self._detector, self._mixer = detector, Mixer(rate, channel)
         self._cutter, self._decoder = Cutter(windowing, rate), detector.decoder()
-        settling = decision.gap + decision.median / 2 + 2 * detector.resolution
+        gap = max([decision.gap, *decision.gaps.values()])
+        settling = gap + decision.median / 2 + 2 * detector.resolution
         self._delay = windowing.window - windowing.context + settling
         notices = Notices(detector)
         notices.add_rate("the live audio", rate)

@@ -12,24 +12,26 @@ import numpy as np
 class Windowing:
     """How a model wants long audio cut, in seconds.
 
-    Each window is scored whole, and `context` at each inner end is then thrown away.
+    Each window is scored whole, and then `context` is thrown away from its start and `ahead`
+    from its end, except at the ends of the recording.
     Windows start on multiples of `granule`, so that all share one grid of frames.
     """
 
     window: float
     context: float
+    ahead: float
     granule: float
     is_local: bool = False  # scores are the same for any window with this much context
 
     @property
     def hop(self) -> float:
-        granules = math.floor((self.window - 2 * self.context) / self.granule + 1e-6)
+        granules = math.floor((self.window - self.context - self.ahead) / self.granule + 1e-6)
         return max(1, granules) * self.granule
 
     def with_hop(self, seconds: float) -> "Windowing":
         """Shorter windows, for less delay, if that leaves the scores as they are."""
         hop = math.ceil(seconds / self.granule - 1e-6) * self.granule
-        return replace(self, window=hop + 2 * self.context) if self.is_local else self
+        return replace(self, window=hop + self.context + self.ahead) if self.is_local else self
 
 
 class Window(NamedTuple):

@@ -6,30 +6,27 @@ times, so nothing stale is ever found. The cache may be deleted at any time.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from milsed.audio import open_audio, read_audio
-from milsed.augment.copies import make_copies
+from milsed.audio import open_audio
 from milsed.errors import AudioError, MilsedError
 from milsed.features.entries import Entries, Entry
 from milsed.features.framing import Framing
-from milsed.features.shards import Shards, write_shard
+from milsed.features.shard_maker import ShardMaker
+from milsed.features.shards import Shards
 from milsed.parallel import core_count, parallel_map
 from milsed.progress import progress_bar, say
-from milsed.storage import PathLike, digest, file_stamp
+from milsed.storage import PathLike, clear_abandoned_drafts, digest, file_stamp
 
-REVISION = 2  # raise it with any change to the code that computes or stores features
+REVISION = 3  # raise it with any change to the code that computes or stores features
 ENTRIES_PER_SHARD = 256
-SHORTEST_TAIL = 0.25  # seconds; less than this after a full window is a codec's padding
 SIZE_WORTH_SAYING = 200e6
 
 
@@ -42,49 +39,15 @@ def _key(text: str) -> int:
     return int(digest(text)[:16], 16)
 
 
-@dataclass(frozen=True)
-class _ShardMaker:
-    folder: Path
-    framing: Framing
-    channel: int | None
-    longest: float
-    base: str  # of relative paths, since a worker has its own current folder
-
-    def __call__(self, job: list[tuple[int, Entry]]) -> tuple[np.ndarray, dict[str, str]]:
-        failures: dict[str, str] = {}
-
-        def computed() -> Iterator[tuple[int, np.ndarray]]:
-            for path, items in groupby(job, lambda item: item[1].path):
-                keys = {entry.copy: key for key, entry in items}
-                try:
-                    waveform, rate = read_audio(
-                        os.path.join(self.base, path), channel=self.channel, longest=self.longest
-                    )
-                    for copy, changed in make_copies(waveform, rate, keys):
-                        yield keys[copy], self._frames(changed, rate)
-                except AudioError as error:
-                    failures[path] = str(error)
-
-        return write_shard(self.folder, computed()), failures
-
-    def _frames(self, waveform: np.ndarray, rate: int) -> np.ndarray:
-        """Window by window, as detection sees them, since some features scale by the window."""
-        framing, size = self.framing, round(self.framing.window * rate)
-        starts = range(0, max(1, len(waveform) - round(SHORTEST_TAIL * rate)), size)
-        *full, last = (framing.extractor(waveform[at : at + size], rate) for at in starts)
-        if not framing.local:
-            full = [framing.fill(frames, framing.frames) for frames in full]
-        return np.concatenate([*full, last[: framing.frames]])
-
-
 class FeatureCache:
-    """The folder for one kind of features."""
+    """The folder for one kind of features. Only `unlimited` paths may pass `longest` seconds."""
 
     def __init__(
         self,
         framing: Framing,
         *,
         longest: float,
+        unlimited: Collection[str] = (),
         channel: int | None = None,
         cache: PathLike | None = None,
         scheduler: str | None = None,
@@ -93,11 +56,11 @@ class FeatureCache:
         layout = REVISION, version("soxr"), framing.window, framing.frames, channel, longest
         self.folder = folder = cache_folder(cache) / digest(extractor.identity, repr(layout))
         folder.mkdir(parents=True, exist_ok=True)
+        clear_abandoned_drafts(folder)
         self.shards, self._scheduler = Shards(folder, extractor.width), scheduler
-        self._maker = _ShardMaker(
-            folder, framing, channel, longest, os.getcwd() if scheduler else ""
-        )
-        self._file_key = lru_cache(None)(lambda path: _key(file_stamp(path)))
+        whole, base = frozenset(unlimited), os.getcwd() if scheduler else ""
+        self._maker = ShardMaker(folder, framing, channel, longest, whole, base)
+        self._file_key = lru_cache(None)(lambda path: _key(f"{file_stamp(path)} {path in whole}"))
 
     def keys(self, entries: Entries) -> np.ndarray:
         files = np.array([self._file_key(path) for path in entries.paths], np.uint64)
@@ -141,7 +104,7 @@ class FeatureCache:
         seconds = []
         for n in range(0, len(missing), max(1, len(missing) // 100)):
             with suppress(AudioError), open_audio(missing[n].path) as recording:
-                seconds.append(min(recording.seconds, self._maker.longest))
+                seconds.append(min(recording.seconds, self._maker.limit(missing[n].path)))
         extractor, folder = self._maker.framing.extractor, self.folder
         needed = len(missing) * np.mean(seconds or 0) / extractor.hop * extractor.width * 2
         free = shutil.disk_usage(folder).free
@@ -164,6 +127,8 @@ class CachedFeatures:
         Those that could be read, and their counts of frames.
     is_present : bool array
         Which of the entries that were asked for those are.
+    is_partial : bool array
+        Which of those that could be read have lost some of their sound.
     failures
         For each path that could not be read, a line that names it and says why.
     """
@@ -175,7 +140,10 @@ class CachedFeatures:
         self.entries = wanted.subset(self.is_present)
         self._cache, self._places = cache, cache.shards.places[rows[self.is_present]]
         self._verified = np.zeros(len(self.entries), bool)
-        self.lengths = self._places["frames"].copy()
+        self.lengths, self.is_partial = (
+            self._places["frames"].copy(),
+            self._places["partial"].copy(),
+        )
 
     def __len__(self) -> int:
         return len(self.entries)

@@ -19,7 +19,14 @@ from milsed.storage import atomic_file
 
 OPEN_SHARDS = 128  # well below any system's limit on open files
 PLACE = np.dtype(
-    [("key", "<u8"), ("shard", "S29"), ("start", "<i8"), ("frames", "<i8"), ("checksum", "<u4")]
+    [
+        ("key", "<u8"),
+        ("shard", "S29"),
+        ("start", "<i8"),
+        ("frames", "<i8"),
+        ("checksum", "<u4"),
+        ("partial", "?"),
+    ]
 )
 
 
@@ -27,14 +34,14 @@ def new_shard_name() -> str:
     return f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}"
 
 
-def write_shard(folder: Path, entries: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
-    """Write the frames under their keys, and return their places."""
+def write_shard(folder: Path, entries: Iterable[tuple[int, np.ndarray, bool]]) -> np.ndarray:
+    """Write each key's frames, and whether some sound was lost. Return their places."""
     shard, rows, start = new_shard_name(), [], 0
     with atomic_file(folder / f"{shard}.f16", "wb") as file:
-        for key, frames in entries:
+        for key, frames, is_partial in entries:
             data = frames.astype("<f2").tobytes()
             file.write(data)
-            rows.append((key, shard, start, len(frames), zlib.crc32(data)))
+            rows.append((key, shard, start, len(frames), zlib.crc32(data), is_partial))
             start += len(frames)
     places = np.array(rows, PLACE)
     if rows:
@@ -81,7 +88,7 @@ class Shards:
 
     def read(self, place: np.void, *, verify: bool) -> np.ndarray | None:
         """The entry's frames, or None if they are gone or damaged."""
-        _, shard, start, count, checksum = place.item()
+        _, shard, start, count, checksum, _ = place.item()
         try:
             frames = self._mapped(shard)[start : start + count]
         except (OSError, ValueError):

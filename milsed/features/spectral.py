@@ -1,8 +1,8 @@
 """Log-mel spectrograms and MFCCs, with their differences.
 
-Frame t is centred on the samples from t * hop to (t + 1) * hop. The mel scale is HTK's,
-and each band has unit area. The tests hold all of this to librosa, which takes too long
-to import, and rebuilds its filters for every clip, to be used in detection.
+Frame t is centred on the samples from t * hop to (t + 1) * hop. The mel scale is HTK's
+but for its knee, and each band has unit area. The tests hold all of this to librosa, which
+takes too long to import, and rebuilds its filters for every clip, to be used in detection.
 """
 
 import math
@@ -16,6 +16,7 @@ from milsed.features.extractor import FLOOR_DB, Extractor
 from milsed.recipes import schema
 
 LEAST_POWER = 1e-20
+SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
 FRAMES_AT_ONCE = 256  # more would leave the processor's cache, and fewer trade the GIL more often
@@ -33,12 +34,14 @@ def mel_filters(rate: int, n_fft: int, corners: np.ndarray) -> np.ndarray:
 
 def band_widths(settings: schema.LogMel) -> np.ndarray:
     """In Hz. A band holds a density, so these weigh the bands into a frame's whole power."""
-    corners = _corners(settings)
+    corners = band_corners(settings)
     return np.asarray((corners[2:] - corners[:-2]) / 2, np.float32)
 
 
-def _corners(settings: schema.LogMel | schema.Mfcc) -> np.ndarray:
-    return np.geomspace(700 + settings.lowest, 700 + settings.highest, settings.bands + 2) - 700
+def band_corners(settings: schema.LogMel | schema.Mfcc) -> np.ndarray:
+    """In Hz: the bands' centres, between the lowest and the highest."""
+    s = settings
+    return np.geomspace(s.knee + s.lowest, s.knee + s.highest, s.bands + 2) - s.knee
 
 
 def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
@@ -76,10 +79,10 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
     """At another rate than the settings', it has the same durations and the same gains."""
     s, ratio = settings, rate / settings.rate
     frame = round(s.frame * ratio)
-    n_fft = s.n_fft if ratio == 1 else _fast_length(s.n_fft * ratio)
+    n_fft = s.n_fft if ratio == 1 else fast_length(s.n_fft * ratio)
     spare = n_fft - frame
     taper = np.pad(np.hanning(frame + 1)[:-1], (spare // 2, spare - spare // 2))
-    filters = mel_filters(rate, n_fft, _corners(s))
+    filters = mel_filters(rate, n_fft, band_corners(s))
     if ratio != 1:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio**2
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
@@ -96,6 +99,12 @@ class Spectral(Extractor):
             angles = np.outer(np.arange(s.bands) + 0.5, np.arange(1, s.coefficients + 1)) / s.bands
             self.cosines = (np.sqrt(2 / s.bands) * np.cos(np.pi * angles)).astype(np.float32)
         self.delta_kernels = [_delta_kernel(order + 1) for order in range(s.deltas)]
+
+    def __call__(self, waveform: np.ndarray, rate: int) -> np.ndarray:
+        frames = super().__call__(waveform, rate)
+        if self.settings.mutes:
+            frames[_silent_frames(waveform, len(frames), self.hop * rate)] = self.silence
+        return frames
 
     def extract_at(self, waveform: np.ndarray, rate: int) -> np.ndarray:
         """Resampling costs more than a longer transform, so it is left out where it can be."""
@@ -121,7 +130,23 @@ class Spectral(Extractor):
         return np.hstack([frames, *(around @ kernel for kernel in self.delta_kernels)])
 
 
-def _fast_length(least: float) -> int:
+def _silent_frames(waveform: np.ndarray, count: int, hop: float) -> np.ndarray:
+    """Those in which no sample varies, nor in the frames beside them."""
+    starts = np.minimum(np.round(np.arange(count) * hop).astype(int), len(waveform) - 1)
+    if not (waveform[starts[1:]] == waveform[starts[:-1]]).any():  # the usual case, seen quickly
+        return np.zeros(count, bool)
+    still = np.pad(~varying(waveform, starts), 1, constant_values=True)
+    return np.asarray(still[:-2] & still[1:-1] & still[2:])
+
+
+def varying(waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each frame, from its start to the next, whether its samples vary at all."""
+    starts = np.minimum(starts, len(waveform) - 1)
+    return np.maximum.reduceat(waveform, starts) > np.minimum.reduceat(waveform, starts)
+
+
+def fast_length(least: float) -> int:
+    """A size of at least this for which the transform is quick."""
     odd_factors = (1, 3, 5, 9, 15, 45)
     return min(odd * 2 ** max(1, math.ceil(math.log2(least / odd))) for odd in odd_factors)
 

@@ -104,6 +104,17 @@ class Labels:
         """Keep the files that are among `names`, spelled as they are there."""
         return self.renamed(match_names(self.tags, names))
 
+    def spans_of(self, name: str) -> list[Span]:
+        """All that is known of one file, whichever form it came in."""
+        stated = self.spans.get(name, [])
+        if self.events is None:
+            return in_layers(
+                [*(Span(State.SOMEWHERE, t) for t in sorted(self.tags[name])), *stated]
+            )
+        windowed = {span.label for span in stated if span.state == State.SOMEWHERE}
+        boxes = [e for e in self.events[name] if e.label not in windowed]
+        return in_layers([*(Span(State.THROUGHOUT, e.label, *e[:2]) for e in boxes), *stated])
+
     def event_table(self) -> "pd.DataFrame":
         """One row per event: filename, onset, offset, event_label, confidence."""
         import pandas as pd

@@ -1,21 +1,62 @@
-"""The statements that all labels come down to: a class's state over a stretch of time."""
+"""What is known of a recording: for each class, its state over stretches of time.
+
+Tags, boxes, labelled windows and points all come down to a list of spans, each laid over
+those before it. Where none says anything, the class is absent.
+"""
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 
 class State(IntEnum):
-    UNKNOWN = 0
-    ABSENT = 1
+    """In an order that makes the state of two sounds together the greater of theirs."""
+
+    ABSENT = 0
+    UNKNOWN = 1
     SOMEWHERE = 2  # present, at times that are not known
     THROUGHOUT = 3
 
 
 class Span(NamedTuple):
-    """By default it covers every class, and the whole recording. Times are in seconds."""
+    """By default it covers every class, and the whole recording. Times are in seconds.
+
+    A span of THROUGHOUT is one event, and a point if it has no length.
+    """
 
     state: State
     label: str | None = None
     start: float = 0.0
     end: float = math.inf
+
+    @property
+    def is_timed(self) -> bool:
+        return self.start > 0 or self.end < math.inf
+
+    @property
+    def is_present(self) -> bool:
+        return self.state >= State.SOMEWHERE
+
+
+def without_times(spans: Sequence[Span]) -> list[Span]:
+    """The same recording, known by its tags alone."""
+    tags = sorted({span.label for span in spans if span.is_present and span.label})
+    unknown = [span for span in spans if span.state == State.UNKNOWN and not span.is_timed]
+    if any(span.state == State.ABSENT for span in spans):  # windows, which tag what they cover
+        unknown = [span for span in unknown if span.label]
+    return [*unknown, *(Span(State.SOMEWHERE, tag) for tag in tags)]
+
+
+def only_around_boxes(spans: Sequence[Span]) -> list[Span]:
+    """For recordings of which only the boxed parts were listened to.
+
+    Whoever drew a box saw where the sound ends, so half of its length to either side is known.
+    """
+    margins = [
+        Span(State.ABSENT, None, max(0.0, s.start - half), s.end + half)
+        for s in spans
+        if s.is_present and s.is_timed
+        for half in [(s.end - s.start) / 2]
+    ]
+    return [Span(State.UNKNOWN), *margins, *spans] if margins else list(spans)

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 from milsed.errors import MilsedError
 from milsed.labels.cells import escape_formula
 from milsed.labels.labels import EVENT_COLUMNS, Event
+from milsed.labels.values import escape_tag
 from milsed.storage import PathLike, atomic_file, path_for
 
 Opener = Callable[[PathLike], AbstractContextManager[IO[str]]]
@@ -32,7 +33,11 @@ def event_record(event: Event) -> dict[str, object]:
 
 
 def _times(event: Event) -> list[str]:
-    return [f"{event.onset:.3f}", f"{event.offset:.3f}"]
+    return [f"{time:.6f}".removesuffix("000") for time in (event.onset, event.offset)]
+
+
+def _label(event: Event) -> str:
+    return escape_tag(event.label)
 
 
 def _confidence(event: Event) -> str:
@@ -43,14 +48,14 @@ def _tsv(file: IO[str], results: Iterable[FileResult]) -> None:
     table = csv.writer(file, delimiter="\t", lineterminator="\n")
     table.writerow(EVENT_COLUMNS)
     for name, _, events, *_ in results:
-        table.writerows([[name, *_times(e), e.label] for e in events] or [[name, "", "", ""]])
+        table.writerows([[name, *_times(e), _label(e)] for e in events] or [[name, "", "", ""]])
 
 
 def _csv(file: IO[str], results: Iterable[FileResult]) -> None:
     table = csv.writer(file, lineterminator="\n")
     table.writerow([*EVENT_COLUMNS, "confidence"])
     for result in results:
-        rows = [[*_times(e), escape_formula(e.label), _confidence(e)] for e in result.events]
+        rows = [[*_times(e), escape_formula(_label(e)), _confidence(e)] for e in result.events]
         table.writerows([escape_formula(result.name), *row] for row in rows or [[""] * 4])
 
 
@@ -62,7 +67,7 @@ def _json_lines(file: IO[str], results: Iterable[FileResult]) -> None:
 
 def _audacity(file: IO[str], result: FileResult) -> None:
     table = csv.writer(file, delimiter="\t", lineterminator="\n")
-    table.writerows([*_times(event), event.label] for event in result.events)
+    table.writerows([*_times(event), _label(event)] for event in result.events)
 
 
 def _raven(file: IO[str], result: FileResult) -> None:
@@ -72,7 +77,7 @@ def _raven(file: IO[str], result: FileResult) -> None:
     for number, event in enumerate(result.events, 1):
         # Raven needs a box, and an event has no frequency range: this one spans what is heard.
         box = [result.channel, *_times(event), 0, int(result.highest)]
-        table.writerow([number, "Spectrogram 1", *box, event.label, _confidence(event)])
+        table.writerow([number, "Spectrogram 1", *box, _label(event), _confidence(event)])
 
 
 def _jams(file: IO[str], result: FileResult) -> None:
@@ -150,5 +155,5 @@ def write_tags(path: PathLike, results: Iterable[FileResult], opener: Opener = a
         table = csv.writer(file, delimiter=tag_delimiter(path), lineterminator="\n")
         table.writerow(["filename", "labels"])
         for result in results:
-            joined = ";".join(tag.replace(";", "\\;") for tag in result.tags)
+            joined = ";".join(map(escape_tag, result.tags))
             table.writerow([escape(result.name), escape(joined)])

@@ -144,6 +144,10 @@ def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
     after = add("Add", spare, [settings.n_fft - settings.hop - before])
     padded = add("Pad", waveform, add("Concat", [before], after, axis=0), mode="reflect")
     frames = _mel_levels(graph, padded, *analysis(settings, settings.rate))
+    if settings.mutes:
+        varies = add("Reshape", _sounding(graph, _length(graph, frames), settings.hop), [1, 1, -1])
+        heard = add("Reshape", add("MaxPool", varies, kernel_shape=[3], pads=[1, 1]), [-1, 1])
+        frames = add("Where", add("Greater", heard, 0.0), frames, extractor.silence)
     if settings.relative:
         frames = _below_maximum(graph, frames)
     if extractor.cosines is not None:

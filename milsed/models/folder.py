@@ -19,7 +19,7 @@ from milsed.recipes.loading import first_problem
 from milsed.recipes.schema import Decision, Recipe, Section, Threshold
 from milsed.storage import PathLike, atomic_folder, clear_drafts, write_json
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some fields, whose defaults are what it meant
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "network.weights.h5"
 HISTORY_FILE = "history.csv"

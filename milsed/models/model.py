@@ -11,6 +11,7 @@ from milsed.detection.scores import Scores
 from milsed.detection.windows import Windowing
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
 from milsed.features.framing import Framing
+from milsed.features.spectral import varying
 from milsed.models.detector import Audio, Detector, Known
 from milsed.models.folder import (
     HISTORY_FILE,
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
     from milsed.report.plots import Picture
 
-LOCAL_WINDOW = 90.0  # seconds; long enough that the context costs little
+LOCAL_WINDOW = 4500  # feature frames; enough that the context costs little
 CONTEXT_SHARE = 0.2  # of a fixed window, at each end
 
 
@@ -79,7 +80,7 @@ class Model(Detector):
         values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
         edges = self._edges(inputs, len(waveform) / rate)
         # A network knows only relative levels, so to it digital silence could be anything.
-        sounding = _sounding(waveform, np.round(edges[:-1] * rate).astype(int))
+        sounding = varying(waveform, np.round(edges[:-1] * rate).astype(int))
         values = values[: len(sounding)] * sounding[:, None]
         return Scores(values, edges, np.minimum(pooled, values.max(axis=0)), self.classes)
 
@@ -118,14 +119,8 @@ class Model(Detector):
 def _windowing(framing: Framing) -> Windowing:
     if framing.local:
         granule = framing.local.granule * framing.extractor.hop
-        context = math.ceil(framing.local.reach / framing.local.granule) * granule
-        granules = round(max(LOCAL_WINDOW, 4 * context) / granule)
-        return Windowing(granules * granule, context, granule, is_local=True)
+        back, ahead = (math.ceil(reach / framing.local.granule) for reach in framing.local.reach)
+        granules = max(round(LOCAL_WINDOW / framing.local.granule), 6 * (back + ahead))
+        return Windowing(granules * granule, back * granule, ahead * granule, granule, True)
     context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
-    return Windowing(framing.window, context, framing.resolution)
-
-
-def _sounding(waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each frame, whether its samples vary at all."""
-    starts = np.minimum(starts, len(waveform) - 1)
-    return np.maximum.reduceat(waveform, starts) > np.minimum.reduceat(waveform, starts)
+    return Windowing(framing.window, context, context, framing.resolution)

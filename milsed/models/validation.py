@@ -1,15 +1,18 @@
 """How a model did on the clips that it did not train on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from milsed.metrics.counts import f1_score
 from milsed.storage import atomic_file
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FEWEST_TO_JUDGE = 3  # clips, or events
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Validation:
     ----------
     scores, tags
         Each clip's score and decision under the model's tag rule.
+    events : (classes, 3)
+        Hits by overlap, true events and found ones; empty if no such clip has times.
     """
 
     names: np.ndarray
@@ -27,6 +32,7 @@ class Validation:
     truth: np.ndarray
     scores: np.ndarray
     tags: np.ndarray
+    events: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), int))
 
     @classmethod
     def read(cls, path: Path) -> "Validation":
@@ -44,7 +50,10 @@ class Validation:
         return tag_counts(self.truth, self.tags).figures(self.classes.tolist())
 
     def table(self) -> "pd.DataFrame":
-        """One row per class: clips, f1, precision, recall and average_precision."""
+        """One row per class: clips, and its tags' f1, precision, recall and average_precision.
+
+        With times there are also events and event_f1. Figures that rest on too little are NaN.
+        """
         import pandas as pd
 
         from milsed.metrics.ranking import average_precisions
@@ -52,4 +61,11 @@ class Validation:
         figures = self.figures()["per_class"]
         table = pd.DataFrame.from_dict(figures, orient="index").rename(columns={"support": "clips"})
         table["average_precision"] = average_precisions(self.truth, self.scores)
-        return table[["clips", "f1", "precision", "recall", "average_precision"]]
+        table = table[["clips", "f1", "precision", "recall", "average_precision"]]
+        is_thin = (table["clips"] < FEWEST_TO_JUDGE) | self.truth.all(axis=0)
+        table.loc[is_thin, table.columns[1:]] = np.nan
+        if len(self.events):
+            table["events"] = self.events[:, 1]
+            table["event_f1"] = f1_score(*self.events.T)
+            table.loc[table["events"] < FEWEST_TO_JUDGE, "event_f1"] = np.nan
+        return table

@@ -4,9 +4,9 @@ from milsed.features.framing import Framing
 from milsed.networks.backend import keras, layers
 from milsed.networks.crnn import crnn
 from milsed.networks.instances import instance_cnn, instance_dnn
-from milsed.networks.parts import Tensor
+from milsed.networks.parts import Tensor, batch_norm
 from milsed.networks.pooling import POOLINGS
-from milsed.networks.strided import strided
+from milsed.networks.strided import NEAR_LAYER, strided
 from milsed.recipes import Recipe, schema
 
 RARE_EVENT_LOGIT = -3.0
@@ -26,19 +26,32 @@ def build_network(recipe: Recipe, framing: Framing, classes: int) -> keras.Model
     features = keras.Input((frames, framing.extractor.width), name="features", dtype="float32")
     mask = keras.Input((steps,), name="mask", dtype="float32")
     embedding = _encode(features, recipe)
-    scores = layers.Dense(
-        classes,
-        activation="sigmoid",
-        bias_initializer=keras.initializers.Constant(RARE_EVENT_LOGIT if framing.local else 0.0),
-        bias_regularizer=keras.regularizers.L2(recipe.bias_penalty)
-        if recipe.bias_penalty
-        else None,
-        dtype="float32",
-        name="scores",
-    )(embedding)
+    scores = _scorer(classes, RARE_EVENT_LOGIT if framing.local else 0, recipe.bias_penalty)(
+        embedding
+    )
     tags = POOLINGS[recipe.pooling](name="pooling")(scores, mask=mask, embedding=embedding)
     outputs = {"scores": scores, "embedding": embedding, "tags": tags}
     return keras.Model({"features": features, "mask": mask}, outputs)
+
+
+def build_near_head(network: keras.Model) -> keras.Model:
+    """From a strided network's early layer to class scores, for training alone."""
+    early = keras.Input(network.get_layer(NEAR_LAYER).output.shape[1:])
+    x = layers.Reshape((-1, early.shape[2] * early.shape[3]))(early)
+    x = layers.Dense(network.output["embedding"].shape[-1], use_bias=False)(x)
+    scorer = _scorer(network.output["scores"].shape[-1], RARE_EVENT_LOGIT, 0)
+    return keras.Model(early, scorer(layers.ReLU()(batch_norm(x))))
+
+
+def _scorer(classes: int, bias: float, penalty: float) -> layers.Layer:
+    return layers.Dense(
+        classes,
+        activation="sigmoid",
+        bias_initializer=keras.initializers.Constant(bias),
+        bias_regularizer=keras.regularizers.L2(penalty) if penalty else None,
+        dtype="float32",
+        name="scores",
+    )
 
 
 def _encode(features: Tensor, recipe: Recipe) -> Tensor:

@@ -32,7 +32,7 @@ def load_recipe(recipe: PathLike | Recipe, settings: Mapping[str, Any] | None = 
     for key, value in (settings or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
-        fields = _merged(fields, _expanded(value, Path(), ()))
+        fields = _changed(fields, _expanded(value, Path(), ()))
     try:
         return Recipe.model_validate(fields)
     except ValidationError as error:
@@ -55,9 +55,11 @@ def _read(name: PathLike, folder: Path, within: tuple[Path, ...]) -> Fields:
         fields = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise MilsedError(f"{path}: {error}") from None
+    except RecursionError:
+        raise MilsedError(f"{path} is nested too deeply") from None
     within = (*within, path.resolve())
     base = _read(str(fields.pop("base")), path.parent, within) if "base" in fields else {}
-    return _merged(base, {"name": path.stem} | _expanded(fields, path.parent, within))
+    return _changed(base, {"name": path.stem} | _expanded(fields, path.parent, within))
 
 
 def _expanded(fields: Fields, folder: Path, within: tuple[Path, ...]) -> Fields:
@@ -70,6 +72,20 @@ def _expanded(fields: Fields, folder: Path, within: tuple[Path, ...]) -> Fields:
     if isinstance(features.get("path"), str):
         features = features | {"path": str(folder / Path(features["path"]).expanduser())}
     return fields | {"features": features}
+
+
+def _changed(base: Fields, changes: Fields) -> Fields:
+    """Whatever is set is no longer left to the planner."""
+
+    def is_set(key: str) -> bool:
+        section, _, name = key.partition(".")
+        if not isinstance(change := changes.get(section), dict):
+            return section in changes
+        kind = (base.get(section) or {}).get("kind")
+        return name in change or change.get("kind", kind) != kind
+
+    planned = [key for key in base.get("planned", ()) if not is_set(key)]
+    return _merged(base | {"planned": planned}, changes)
 
 
 def _merged(base: Fields, changes: Fields) -> Fields:

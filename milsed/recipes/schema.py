@@ -20,7 +20,7 @@ from pydantic import (
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
-Rate = Annotated[int, Field(ge=1000, le=768_000)]
+Rate = Annotated[int, Field(ge=100, le=768_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 PoolingName = Literal["max", "mean", "softmax", "linear-softmax", "auto", "attention"]
 TagRule = Literal["strong", "model"]
@@ -51,16 +51,18 @@ class _Spectral(Section):
     bands: PositiveInt = 64
     lowest: NonNegativeFloat = 0  # Hz
     highest: PositiveFloat = 8000  # Hz
+    knee: PositiveFloat = 700  # Hz; bands are evenly spaced below it, and by ratio above
     relative: bool = True  # dB below the window's maximum, down to -80
+    mutes: bool = False  # frames of digital silence get the lowest level, whatever is beside them
     deltas: Literal[0, 1, 2] = 0  # orders of difference to append
 
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def check(self) -> None:
         if not self.hop <= self.frame <= self.n_fft:
             raise ValueError("hop <= frame <= n_fft must hold")
         if not self.lowest < self.highest <= self.rate / 2:
             raise ValueError("lowest < highest <= rate / 2 must hold")
-        return self
+        if self.mutes and (self.relative or self.deltas):
+            raise ValueError("mutes needs levels that are not relative, without deltas")
 
 
 class LogMel(_Spectral):
@@ -112,6 +114,7 @@ class Strided(Section):
     dropout: Fraction = 0.2
     floor_block: PositiveInt = 10  # feature frames averaged before the noise floor is found
     floor_blocks: PositiveInt = 27  # what lasts this long is floor
+    floor_ahead: NonNegativeInt | None = None  # blocks; None looks as far ahead as back
     width: PositiveFloat | Literal["auto"] = "auto"  # follows the amount of data
 
     @property
@@ -124,9 +127,19 @@ class Strided(Section):
         return math.lcm(self.stride, self.floor_block)
 
     @property
-    def reach(self) -> int:
-        """How many feature frames to either side can change a score."""
-        return self.floor_block * self.floor_blocks + self.stride * (sum(self.dilations) + 4)
+    def reach(self) -> tuple[int, int]:
+        """How many feature frames before and after a score can change it."""
+        back = ahead = self.floor_blocks
+        if self.floor_ahead is not None:  # digital silence also hides the block beside it
+            back, ahead = back - self.floor_ahead + 1, self.floor_ahead + 2
+        context = self.stride * (sum(self.dilations) + 4)
+        return self.floor_block * back + context, self.floor_block * ahead + context
+
+    @model_validator(mode="after")
+    def _floor_fits(self) -> Self:
+        if (self.floor_ahead or 0) >= self.floor_blocks:
+            raise ValueError("floor_ahead < floor_blocks must hold")
+        return self
 
 
 class InstanceCnn(Section):
@@ -179,18 +192,42 @@ class Remix(Section):
     equaliser: NonNegativeFloat = 9
     low_pass: Chance = 0.05
     mix: Chance = 0.5
-    label_epochs: tuple[PositiveInt, ...] = (3, 5, 7)  # the model labels the frames after these
-    # The rest need those labels.
+    label_epochs: tuple[NonNegativeInt, ...] = (3, 5, 7)  # the model labels the frames after these
+    # The rest need times: those labels, or the user's.
     time_stretch: Fraction = 0.35
     contrast: Fraction = 0  # the most that a pasted event's ranges in dB grow, as a share
     splice: Chance = 0.25
     pastes: NonNegativeFloat = 4  # events pasted into a bag, on average
+    paste_levels: tuple[float, float] | Literal["own"] = (-6, 20)  # over the ambience
+    overlay: Chance = 0  # of adding a second stretch of audio, whole
+    around_events: Chance = 0  # of a stretch being drawn around an event, with all classes alike
+    filled: Chance = 0  # of a bag that is all one event
+    silence: Chance = 0  # of a stretch of exact zeros
+    tag_weight: NonNegativeFloat = 0.3  # in the loss
+    frame_weight: NonNegativeFloat = 3
+
+
+class Labelling(Section):
+    """How the model finds events within what is only known to hold them somewhere."""
+
+    calls: bool = False  # each is a sound that stands out; or else a stretch, with its pauses
+    extent: Threshold = 0.2  # a stretch lasts while above this share of its clip's highest score
+    # The rest are for calls.
+    point: PositiveFloat = 0.2  # a point stands for a call from this long before to twice after
+    hint: NonNegativeFloat = 1  # at first, the weight of taking what rises for the tags
+    rise_power: NonNegativeFloat = 0.3  # evidence is the score times the rise to this power
+    peak: Threshold = 0.35  # a call reaches this share of its clip's highest evidence
+    edge: Threshold = 0.4  # and lasts while above this share of its own
+    rival: Chance = 0.7  # it needs this share of the score of the clip's likeliest class
+    steady: Threshold = 0.4  # a class that scores this between the rises is not made of calls
 
 
 class Training(Section):
     seed: Seed = 0
     split_seed: Seed = 20170612
     validation: Fraction = 0.25
+    rejoin: Fraction = 0  # the last share of the epochs, which train on the held-out clips too
+    times: bool = False  # use the times among the labels, and not only their tags
     validation_batches: NonNegativeInt = 0  # drawn at random; 0 takes each clip once
     batch: PositiveInt = 32  # windows
     epochs: PositiveInt = 150
@@ -214,7 +251,9 @@ class Decision(Section):
     threshold: Threshold = 0.5  # an event must reach this
     edge_threshold: Threshold | None = None  # and extends while above this
     median: NonNegativeFloat = 0
+    runs: Literal["one", "many"] = "one"  # events that a run of calls is
     gap: NonNegativeFloat = 0  # events this close are one
+    gaps: dict[str, NonNegativeFloat] = {}  # the same, for the classes that differ
     interpolate: bool = False  # put edges where the line between two frames crosses
     tags: TagRule = "strong"
 
@@ -225,13 +264,15 @@ Encoder = Crnn | Strided | InstanceCnn | InstanceDnn
 
 class Recipe(Section):
     name: str
-    window: Annotated[float, Field(ge=1, le=600)] = 10  # audio that the network trains on at once
+    window: Annotated[float, Field(gt=0, le=600)] = 10  # audio that the network trains on at once
+    planned: tuple[str, ...] = ()  # settings that are still to be chosen from the data
     features: Features = Field(discriminator="kind")
     encoder: Encoder = Field(discriminator="kind")
     pooling: PoolingName
     bias_penalty: NonNegativeFloat = 0  # L2 on the output layer's bias
     copies: Copies = Copies()
     remix: Remix | None = None
+    labelling: Labelling = Labelling()
     training: Training = Training()
     decision: Decision = Decision()
 
@@ -250,6 +291,9 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         features = self.features
+        is_open = any(key.startswith("features.") for key in self.planned)
+        if isinstance(features, _Spectral) and not is_open:
+            features.check()
         is_mel = isinstance(features, PumppMel) or (
             isinstance(features, LogMel) and not features.deltas
         )

@@ -105,7 +105,7 @@ def make_excerpt(
             source,
             channel,
             first,
-            end + windowing.window * (not windowing.is_local) + windowing.context,
+            end + windowing.window * (not windowing.is_local) + windowing.ahead,
         )
         scores = detector.scores({name: around})[name].shifted(first).between(start, end)
 

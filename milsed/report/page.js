@@ -1,7 +1,7 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const colours = new Map(data.classes.map((row) => [row.label, row.colour]));
-const LEVEL_NAMES = { tagging: "Tag F1", segment: "Segment F1", event: "Event F1" };
+const LEVEL_NAMES = { tagging: "Tag F1", segment: "Segment F1", event: "Event F1", overlap: "Overlap F1" };
 const player = document.body.appendChild(new Audio());
 let playing = null;
 

@@ -11,7 +11,7 @@ import numpy as np
 from milsed.models.validation import Validation
 from milsed.progress import say
 from milsed.storage import atomic_file
-from milsed.training.frame_labels import FrameLabels
+from milsed.training.frame_labels import ModelLabels
 from milsed.training.schedule import Progress
 
 
@@ -30,7 +30,7 @@ class Checkpoint:
     variables: list[np.ndarray] = field(default_factory=list)
     kept: list[np.ndarray] = field(default_factory=list)
     validation: Validation | None = None
-    labels: FrameLabels | None = None
+    labels: ModelLabels | None = None
 
     def write(self, path: Path) -> None:
         arrays: dict[str, Any] = {"progress": json.dumps(asdict(self.progress))}
@@ -56,7 +56,7 @@ class Checkpoint:
 
                 progress, labels = Progress(**json.loads(str(arrays["progress"]))), part("labels")
                 validation = Validation(*part("validation"))
-                frame_labels = FrameLabels(*labels) if labels else None
+                frame_labels = ModelLabels(*labels) if labels else None
                 return cls(progress, part("variables"), part("kept"), validation, frame_labels)
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             say(f"{path} is damaged, so training starts over")

@@ -1,42 +1,87 @@
-"""Fitting the decision rule to the clips whose event times the user gave.
+"""Fitting the decision rule to held-out clips.
 
-Only what places the edges is fitted, since that reflects how this user marks events. The
-threshold is not: the model has trained on these clips, and is too sure of them.
+A few clips say little, so each value moves from the plan's only as far as the evidence goes:
+its merit, the sum of event F1 and tag F1, counts once for each tag that is held out.
 """
 
 from itertools import product
+from typing import Any
 
-from milsed.data import Dataset
-from milsed.detection.events import EventDecoder
-from milsed.metrics.sed import event_counts, segment_counts
-from milsed.models import Detector
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from milsed.labels import Event
+from milsed.metrics.counts import f1_score
+from milsed.metrics.overlap import overlap_counts
 from milsed.recipes.schema import Decision
+from milsed.training.frame_labels import FrameLabels
+from milsed.training.held_out import HeldOut
 
-EDGE_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the threshold
-GAPS = (0.0, 0.25, 0.5, 1.0, 2.0)
-MOST_CLIPS = 200
+THRESHOLDS = expit(np.arange(-1.5, 4.1, 0.5))
+EDGES = (0.2, 0.35, 0.5, 0.65)
+GAPS = (0, 1, 3, 6, 12)  # score frames
+SPREAD, CLASS_SPREAD = 1.0, 0.5  # how far thresholds are expected to stray, in logits
+# Per logit. Held-out clips are more like the training clips than new recordings will be.
+COST_OF_LOWERING = 0.08
+LEAST_GAIN = 2  # events found, for other edges than the plan's
 
 
-def fit_decision(model: Detector, dataset: Dataset, channel: int | None) -> Decision:
-    """The rule with the highest sum of segment and event F1; a tie keeps the recipe's."""
-    paths = dataset.sources
-    timed = {name: paths[name] for name in list(dataset.events)[:MOST_CLIPS]}
-    scores, own = model.scores(timed, channel=channel), model.decision
+def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:
+    """The edge threshold and gaps, of those in `keys`, that best match the user's boxes."""
+    classes, step = boxed.material.dataset.classes, boxed.material.framing.resolution
+    truth = boxed.truth(FrameLabels(boxed.material, None))
 
-    def merit(decision: Decision) -> float:
-        files = [
-            (
-                dataset.events[name],
-                EventDecoder(decision, model.thresholds, model.resolution).push(each, is_last=True),
-            )
-            for name, each in scores.items()
-        ]
-        return sum(
-            count(files, model.classes).micro()["f1"] for count in (segment_counts, event_counts)
-        )
+    def counts(changes: dict) -> np.ndarray:
+        rule = decision.model_copy(update=changes)
+        found, _ = boxed.decoded(rule, np.full(len(classes), decision.threshold))
+        return overlap_counts(list(zip(truth, found, strict=True)), classes).by_class
 
-    others = [
-        own.model_copy(update={"edge_threshold": share * own.threshold, "gap": gap})
-        for share, gap in product(EDGE_SHARES, GAPS)
-    ]
-    return max([own, *others], key=merit)
+    def merit(counts: np.ndarray) -> np.ndarray:
+        return np.asarray(f1_score(*counts.T) * counts.T[1])
+
+    edges = [{"edge_threshold": edge} for edge in EDGES if "decision.edge_threshold" in keys]
+    gaps = [{"gap": round(gap * step, 6)} for gap in GAPS if "decision.gap" in keys]
+    options: list[dict[str, Any]] = [{}, *(edge | gap for edge, gap in product(edges or [{}], gaps or [{}]))]
+    merits = [merit(counts(option).sum(axis=0)) + LEAST_GAIN * (not option) for option in options]
+    best = options[np.argmax(merits)]
+    if gaps and "decision.gaps" in keys and len(classes) > 1:
+        merits = [merit(counts(best)) + LEAST_GAIN, *(merit(counts(best | gap)) for gap in gaps)]
+        chosen = zip(classes, np.argmax(merits, axis=0), strict=True)
+        best = best | {"gaps": {label: gaps[n - 1]["gap"] for label, n in chosen if n}}
+    return decision.model_copy(update=best)
+
+
+def fit_thresholds(
+    held: HeldOut, labels: FrameLabels, decision: Decision
+) -> tuple[Decision, np.ndarray]:
+    """One threshold for all classes, and from there one for each.
+
+    Where clips have only tags, the events to match are the model's own labels for those tags.
+    """
+    classes, truth = held.material.dataset.classes, held.truth(labels)
+    tags = _tags(truth, classes)
+    counts = np.zeros((len(THRESHOLDS), 2, len(classes), 3))
+    for row, threshold in enumerate(THRESHOLDS):
+        found, _ = held.decoded(decision, np.full(len(classes), threshold))
+        counts[row, 0] = overlap_counts(list(zip(truth, found, strict=True)), classes).by_class
+        guess = _tags(found, classes)
+        counts[row, 1] = np.stack([tags & guess, tags, guess], -1).sum(axis=0)
+
+    def likeliest(counts: np.ndarray, expected: float, spread: float) -> float:
+        places = logit(THRESHOLDS)
+        lowered = np.maximum(0, logit(expected) - places)
+        merit = (f1_score(*counts.T).sum(axis=0) - COST_OF_LOWERING * lowered) * counts[0, 1, 1]
+        odds = softmax(merit - (places - logit(expected)) ** 2 / (2 * spread**2))
+        return round(float(expit(odds @ places)), 2)
+
+    shared = likeliest(counts.sum(axis=2), min(decision.threshold, 0.99), SPREAD)
+    each = [likeliest(counts[:, :, n], shared, CLASS_SPREAD) for n in range(len(classes))]
+    thresholds = np.array(each if len(classes) > 1 else [shared])
+    return decision.model_copy(update={"threshold": shared}), thresholds
+
+
+def _tags(events: list[list[Event]], classes: list[str]) -> np.ndarray:
+    present = ({event.label for event in its} for its in events)
+    return np.array([[label in its for label in classes] for its in present], bool).reshape(
+        len(events), len(classes)
+    )

@@ -7,32 +7,45 @@ import numpy as np
 
 from milsed.networks.backend import keras, ops
 from milsed.networks.parts import Tensor
-from milsed.networks.pooling import TINY
+from milsed.networks.pooling import TINY, LinearSoftmaxPool
+from milsed.networks.strided import NEAR_LAYER
 from milsed.training.bags import Batch, prefetched
 
 
 class Prediction(NamedTuple):
-    """One bag's results."""
+    """One bag's results. Without a head for them, the `near` scores are the others."""
 
     scores: np.ndarray  # (steps, classes)
+    near: np.ndarray
     pooled: np.ndarray
     loss: float
 
 
 class Learner(keras.Model):
-    """Takes a `Batch`. The loss is binary cross-entropy, of a bag's tags, its frames or both."""
+    """Takes a `Batch`. The loss is binary cross-entropy, of a bag's tags, its frames or both.
 
-    def __init__(self, network: keras.Model, positive_weights: np.ndarray) -> None:
+    A `near_head` learns the same tags from an early layer. With no context to go by, it can
+    only score where the sound itself is. It is not part of the model.
+    """
+
+    def __init__(
+        self,
+        network: keras.Model,
+        positive_weights: np.ndarray,
+        near_head: keras.Model | None = None,
+    ) -> None:
         super().__init__(autocast=False)
         outputs = [network.output["scores"], network.output["embedding"]]
+        if near_head is not None:
+            outputs.append(near_head(network.get_layer(NEAR_LAYER).output))
         self.encoder = keras.Model(network.input["features"], outputs)
-        self.pooling = network.get_layer("pooling")
+        self.pooling, self.near_pooling = network.get_layer("pooling"), LinearSoftmaxPool()
         self.positive_weights = positive_weights
         self.built = True
 
     def call(self, batch: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
-        scores, embedding = self.encoder(ops.cast(batch["features"], "float32"), training=training)
-        members = batch["members"]
+        outputs = self.encoder(ops.cast(batch["features"], "float32"), training=training)
+        members, weights = batch["members"], batch["weights"]
 
         def by_bag(by_window: Tensor) -> Tensor:
             gathered = ops.take(by_window, ops.maximum(members, 0), axis=0)
@@ -40,17 +53,30 @@ class Learner(keras.Model):
 
         is_member = ops.repeat(ops.cast(members >= 0, "float32"), batch["mask"].shape[1], axis=1)
         mask = by_bag(batch["mask"][..., None])[..., 0] * is_member
-        scores = by_bag(scores)
-        pooled = self.pooling(scores, mask=mask, embedding=by_bag(embedding))
-        frame_losses = self._cross_entropy(by_bag(batch["targets"]), scores) * mask
-        losses = batch["weights"][:, 0] * self._cross_entropy(batch["tags"], pooled)
-        losses += batch["weights"][:, 1] * ops.sum(frame_losses, axis=1) / ops.sum(mask, axis=1)
-        return {"scores": scores, "mask": mask, "pooled": pooled, "losses": losses}
+        scores, embedding, *near = map(by_bag, outputs)
+        targets, known = by_bag(batch["targets"]), by_bag(batch["known"])
 
-    def _cross_entropy(self, targets: Tensor, scores: Tensor) -> Tensor:
+        def tag_loss(pooled: Tensor) -> Tensor:
+            return self._cross_entropy(batch["tags"], pooled, batch["tags_known"])
+
+        def frame_loss(scores: Tensor, known: Tensor) -> Tensor:
+            losses = self._cross_entropy(targets, scores, known) * mask
+            return ops.sum(losses, axis=1) / ops.sum(mask, axis=1)
+
+        pooled = self.pooling(scores, mask=mask, embedding=embedding)
+        losses = weights[:, 0] * tag_loss(pooled) + weights[:, 1] * frame_loss(scores, known)
+        for head in near:
+            # Around a window or a point, a class is known to be absent within a tagged bag.
+            absent = known * (1 - targets) * batch["tags"][:, None]
+            pooled_near = self.near_pooling(head, mask=mask)
+            losses += weights[:, 2] * (tag_loss(pooled_near) + frame_loss(head, absent))
+        results = {"scores": scores, "near": [scores, *near][-1], "mask": mask, "pooled": pooled}
+        return results | {"losses": losses}
+
+    def _cross_entropy(self, targets: Tensor, scores: Tensor, known: Tensor) -> Tensor:
         present = self.positive_weights * targets * ops.log(scores + TINY)
         absent = (1 - targets) * ops.log(ops.maximum(1 - scores, 0) + TINY)
-        return -ops.mean(present + absent, axis=-1)
+        return -ops.mean(known * (present + absent), axis=-1)
 
     def compute_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None, training: bool = True
@@ -65,4 +91,5 @@ class Learner(keras.Model):
         for batch in prefetched(iter(batches)):
             out = self.predict_on_batch(batch)
             for bag, loss in enumerate(out["losses"].tolist()):
-                yield Prediction(out["scores"][bag][out["mask"][bag] > 0], out["pooled"][bag], loss)
+                scores, near = (out[name][bag][out["mask"][bag] > 0] for name in ("scores", "near"))
+                yield Prediction(scores, near, out["pooled"][bag], loss)

@@ -2,64 +2,76 @@
 
 import math
 import time
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from milsed.detection.events import EventDecoder
-from milsed.detection.scores import Scores
 from milsed.metrics.counts import f1_score
-from milsed.models.validation import Validation
+from milsed.models.validation import FEWEST_TO_JUDGE, Validation
 from milsed.networks.backend import keras, ops, precision
-from milsed.networks.build import build_network
+from milsed.networks.build import build_near_head, build_network
 from milsed.networks.seeding import reseed
 from milsed.progress import progress_bar, say
+from milsed.recipes.schema import Decision
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
+from milsed.training.decision_fit import fit_edges, fit_thresholds
+from milsed.training.frame_labels import FrameLabels, ModelLabels
+from milsed.training.held_out import HeldOut, Scored
 from milsed.training.learner import Learner
+from milsed.training.material import Material, Piece
 from milsed.training.muon import Muon
 from milsed.training.preparation import Prepared
-from milsed.training.sampling import class_weights
+from milsed.training.sampling import class_weights, epoch_batches
 from milsed.training.schedule import Schedule
+from milsed.training.self_labelling import label_events
+
+MOST_PIECES_FITTED = 400
+SHOWN = {
+    "validation_loss": "validation loss {:.4f}",
+    "validation_f1": "tag F1 {:.3f}",
+    "validation_event_f1": "event F1 {:.3f}",
+}
 
 
 class Run:
     """One training run, which goes on from `checkpoint` if that exists."""
 
     def __init__(self, prepared: Prepared, checkpoint: Path, minutes: float | None) -> None:
-        self.training, self.held, self.recipe = (
-            prepared.training,
-            prepared.validation,
-            prepared.recipe,
-        )
+        self.prepared, self.held, self.recipe = prepared, prepared.validation, prepared.recipe
         self.path, self.state = checkpoint, Checkpoint.read(checkpoint)
-        settings, dataset = self.recipe.training, self.training.dataset
-        with precision(settings.precision):
-            self.network = build_network(self.recipe, self.training.framing, len(dataset.classes))
-            reseed(self.network, settings.seed)
-            self.learner = Learner(self.network, class_weights(dataset.tags, settings))
-            options = {"weight_decay": settings.weight_decay or None}
-            head = self.network.get_layer("scores").weights
-            self.learner.compile(
-                Muon(settings.learning_rate, head=head, **options)
-                if settings.optimizer == "muon"
-                else keras.optimizers.Adam(settings.learning_rate, **options)
-            )
+        with precision(self.recipe.training.precision):
+            self.network, self.learner = _built(prepared.training)
         self.learner.optimizer.build(self.learner.trainable_variables)
         self._variables = [*self.learner.variables, *self.learner.optimizer.variables]
         if self.state.variables:
             say(f"Continuing after epoch {self.state.progress.epochs}")
             for variable, value in zip(self._variables, self.state.variables, strict=True):
                 variable.assign(value)
-        self.schedule = Schedule(settings, self.state.progress, minutes)
+        self.schedule = Schedule(self.recipe.training, self.state.progress, minutes)
+
+    @property
+    def training(self) -> Material:
+        whole = self.prepared.whole
+        return whole if whole and self.state.progress.has_rejoined else self.prepared.training
+
+    @property
+    def decision(self) -> Decision:
+        return Decision.model_validate(self.state.progress.decision or self.recipe.decision)
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        shared = [self.decision.threshold] * len(self.held.dataset.classes)
+        return np.array(self.state.progress.thresholds or shared)
 
     def fit(self) -> bool:
         """Train, and leave the kept weights in the network. False: the loss turned NaN."""
         progress, steps, is_sound = self.state.progress, self.schedule.steps, True
-        total, done = self.recipe.training.epochs * steps, progress.epochs * steps
+        total, done = self.recipe.training.epochs * steps, progress.steps
         # NumPy's threads would fight the network's for the cores.
         with (
             progress_bar("Training", total, "step", done=done) as bar,
@@ -69,12 +81,13 @@ class Run:
                 is_sound = self._epoch(bar)
         if self.state.kept:
             self.network.set_weights(self.state.kept)
+            if not progress.has_rejoined:
+                self._fit_decision()
         return is_sound
 
     def _epoch(self, bar: tqdm) -> bool:
         state, schedule = self.state, self.schedule
-        if self.recipe.remix and state.progress.epochs in self.recipe.remix.label_epochs:
-            self._label_frames()
+        self._renew_material()
         row = {"epoch": state.progress.epochs + 1, **self._steps(bar)}
         weights = self.network.get_weights()
         if not (math.isfinite(row["loss"]) and all(np.isfinite(w).all() for w in weights)):
@@ -83,23 +96,21 @@ class Run:
         if not np.isfinite(validation.scores).all():
             return False
         if schedule.end_epoch(row | figures | {"seconds": round(schedule.elapsed, 1)}):
-            state.kept, state.validation = weights, validation
+            state.kept = weights
+            state.validation = state.validation if state.progress.has_rejoined else validation
         state.variables = [ops.convert_to_numpy(variable) for variable in self._variables]
         state.write(self.path)
         shown = f"loss {row['loss']:.4f}"
-        if len(validation.names):
-            shown += ", validation loss {validation_loss:.4f}, tag F1 {validation_f1:.3f}".format(
-                **figures
-            )
+        for name, value in figures.items():
+            shown += "" if math.isnan(value) else f", {SHOWN[name].format(value)}"
         say(f"Epoch {row['epoch']} of {self.recipe.training.epochs}: {shown}")
         return True
 
     def _steps(self, bar: tqdm) -> dict[str, float]:
         schedule, epochs = self.schedule, self.state.progress.epochs
         losses, windows, ends, rate = [], [], [], math.nan
-        for step, batch in enumerate(
-            prefetched(self.training.epoch(epochs, schedule.steps, self.state.labels))
-        ):
+        batches = epoch_batches(self.training, epochs, self.state.labels)
+        for step, batch in enumerate(prefetched(islice(batches, schedule.steps))):
             if schedule.learning_rate(step) != rate:
                 self.learner.optimizer.learning_rate = rate = schedule.learning_rate(step)
             self.learner.reset_metrics()
@@ -107,7 +118,8 @@ class Run:
             windows.append(len(batch["features"]))
             ends.append(time.perf_counter())
             share = schedule.share_of_epoch(step + 1)
-            bar.update(round((epochs + share) * schedule.steps) - bar.n)
+            bar.total = bar.n + 1 + schedule.steps_left(step + 1)
+            bar.update()
             if share >= 1 or not math.isfinite(losses[-1]):
                 break
         # The first step of a run also compiles the network, so it is left out of the speed.
@@ -119,36 +131,99 @@ class Run:
             "windows_per_second": round(speed, 1),
         }
 
-    def _label_frames(self) -> None:
-        predictions = self.learner.predictions(self.training.each_once())
-        in_time = takewhile(lambda _: not self.schedule.is_out_of_time, predictions)
-        labels = self.training.frame_labels(prediction.scores for prediction in in_time)
-        if len(labels.backgrounds) == len(self.training.features):
-            self.state.labels = labels
+    def _renew_material(self) -> None:
+        """Before some epochs the model labels its clips, and before one the held-out ones join."""
+        state, settings, remix = self.state, self.recipe.training, self.recipe.remix
+        epochs, whole = state.progress.epochs, self.prepared.whole
+        is_due = remix is not None and epochs in remix.label_epochs
+        if whole and epochs == max(1, round(settings.epochs * (1 - settings.rejoin))):
+            self._fit_decision()
+            needs_labels = is_due or state.labels is not None
+            if not needs_labels or (labels := self._labels(whole)) is not None:
+                state.progress.has_rejoined = True
+                state.labels = labels if needs_labels else None
+                say("The held-out clips now join the training")
+        elif is_due:
+            state.labels = self._labels(self.training) or state.labels
+
+    def _labels(self, material: Material) -> ModelLabels | None:
+        def score(pieces: list[Piece]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            predictions = self.learner.predictions(material.batches_of(pieces))
+            return (
+                p[:2] for p in takewhile(lambda _: not self.schedule.is_out_of_time, predictions)
+            )
+
+        return label_events(material, score, self.state.labels)
+
+    def _scored(self, material: Material, pieces: list[Piece]) -> tuple[HeldOut, list[float]]:
+        """With each piece's loss. Once time is up it stops, after a batch's worth at least."""
+        scored, losses = [], []
+        for piece, found in zip(
+            pieces, self.learner.predictions(material.batches_of(pieces)), strict=True
+        ):
+            scored.append(Scored(piece, found.scores, found.pooled))
+            losses.append(found.loss)
+            if self.schedule.is_out_of_time and len(losses) >= self.recipe.training.batch:
+                break
+        return HeldOut.of(material, scored), losses
 
     def _validate(self) -> tuple[Validation, dict[str, float]]:
-        held, settings, classes = self.held, self.recipe.training, self.held.dataset.classes
-        resolution, decision = held.framing.resolution, self.recipe.decision
-        losses, tag_scores = [], []
-        for scores, pooled, loss in self.learner.predictions(held.each_once()):
-            decoder = EventDecoder(decision, np.full(len(classes), decision.threshold), resolution)
-            edges = np.arange(len(scores) + 1) * resolution
-            decoder.push(Scores(scores, edges, pooled, classes), is_last=True)
-            losses.append(loss)
-            tag_scores.append(decoder.tag_scores)
-            if self.schedule.is_out_of_time and len(losses) >= settings.batch:
-                break
-        count = len(losses)
-        truth, found = held.tags[:count], np.reshape(tag_scores, (count, len(classes)))
-        tags, names = found >= decision.threshold, np.array(held.dataset.names[:count], str)
-        validation = Validation(names, np.array(classes), truth, found, tags)
-        if not count or count < len(held.features):
-            return validation, {"validation_loss": math.nan, "validation_f1": math.nan}
+        settings, progress = self.recipe.training, self.state.progress
+        pieces = [] if progress.has_rejoined else self.held.pieces
+        held, losses = self._scored(self.held, pieces)
+        validation = held.validation(self.decision, self.thresholds)
+        figures = dict.fromkeys(list(SHOWN)[: 2 + self.held.dataset.is_timed.any()], math.nan)
+        if not losses or len(losses) < len(pieces):
+            return validation, figures
         # A clip's loss is the same each time that it is drawn, so the draws only weigh it.
-        rng = np.random.default_rng([settings.seed, self.state.progress.epochs, 1])
+        rng = np.random.default_rng([settings.seed, progress.epochs, 1])
         size = settings.validation_batches * settings.batch
-        drawn = rng.integers(count, size=size) if size else slice(None)
-        return validation, {
-            "validation_loss": float(np.array(losses)[drawn].mean()) + self.learner.penalty(),
-            "validation_f1": float(f1_score((truth & tags).sum(), truth.sum(), tags.sum())),
-        }
+        drawn = rng.integers(len(losses), size=size) if size else slice(None)
+        figures["validation_loss"] = float(np.array(losses)[drawn].mean()) + self.learner.penalty()
+        truth, tags, events = validation.truth, validation.tags, validation.events.sum(axis=0)
+        if truth.sum() >= FEWEST_TO_JUDGE and not truth.all():
+            figures["validation_f1"] = float(
+                f1_score((truth & tags).sum(), truth.sum(), tags.sum())
+            )
+        if events[1] >= FEWEST_TO_JUDGE:
+            figures["validation_event_f1"] = float(f1_score(*events))
+        return validation, figures
+
+    def _fit_decision(self) -> None:
+        """Fit what the recipe leaves open, while the held-out clips are still unseen."""
+        keys, decision, progress = self.recipe.planned, self.recipe.decision, self.state.progress
+        if not keys:
+            return
+        held, _ = self._scored(self.held, self.held.pieces)
+        some = held.only(range(len(held.pieces))[:MOST_PIECES_FITTED])
+        if not (boxed := some.boxed()).pieces:  # edges show how a user marks, even in seen clips
+            seen, is_timed = self.training, self.training.dataset.is_timed[self.training.clips]
+            pieces = [p for p in seen.pieces if is_timed[p.entry]] if is_timed.any() else []
+            boxed = self._scored(seen, pieces[:MOST_PIECES_FITTED])[0].boxed()
+        if boxed.pieces:
+            decision = fit_edges(boxed, decision, keys)
+        if "decision.threshold" in keys and some.pieces and (found := self._labels(self.held)):
+            decision, thresholds = fit_thresholds(some, FrameLabels(self.held, found), decision)
+            progress.thresholds = thresholds.tolist()
+        progress.decision = decision.model_dump()
+        self.state.validation = held.validation(self.decision, self.thresholds)
+
+
+def _built(material: Material) -> tuple[keras.Model, Learner]:
+    recipe, dataset, settings = material.recipe, material.dataset, material.recipe.training
+    network = build_network(recipe, material.framing, len(dataset.classes))
+    has_bags = any(material.timeline(entry).bags for entry in range(len(material.features)))
+    near = (
+        build_near_head(network) if recipe.remix and recipe.labelling.calls and has_bags else None
+    )
+    parts = [part for part in (network, near) if part is not None]
+    for number, part in enumerate(parts):
+        reseed(part, settings.seed + number * 2**32)
+    learner = Learner(network, class_weights(dataset.tags, settings), near)
+    options = {"weight_decay": settings.weight_decay or None}
+    if settings.optimizer == "muon":
+        head = [weight for part in parts for weight in part.get_layer("scores").weights]
+        learner.compile(Muon(settings.learning_rate, head=head, **options))
+    else:
+        learner.compile(keras.optimizers.Adam(settings.learning_rate, **options))
+    return network, learner

@@ -1,20 +1,31 @@
-"""The clips of one side of the split, ready to be made into batches."""
+"""The clips of one side of the split, with what is known of them on the features' frames."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from milsed.augment.copies import FILLERS
 from milsed.data import Dataset
+from milsed.data.timeline import Timeline
 from milsed.features.cache import CachedFeatures
 from milsed.features.framing import Framing
+from milsed.features.rise import rise
+from milsed.labels.spans import Span, State
 from milsed.recipes import Recipe
-from milsed.training.bags import Bag, Batch, batches
-from milsed.training.frame_labels import FrameLabels, activity_of, label_frames
-from milsed.training.remixer import Remixer
-from milsed.training.sampling import stream
+from milsed.training.bags import Bag, Batch, Weights, batches
+
+WINDOWS_PER_PIECE = 8
+
+
+class Piece(NamedTuple):
+    """Some frames of one entry."""
+
+    entry: int
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -38,51 +49,89 @@ class Material:
         """Each entry's position in the data set."""
         return self.features.entries.clips
 
-    @property
+    @cached_property
     def tags(self) -> np.ndarray:
-        return self.dataset.tags[self.clips]
+        return np.asarray(self.dataset.tags[self.clips])
 
-    def given_spans(self, entry: int) -> np.ndarray | None:
-        """Rows of class, start and stop in feature frames, if the user gave this clip's times."""
-        events = self.dataset.events.get(self.dataset.names[self.clips[entry]])
-        if events is None:
-            return None
-        copy = self.features.entries[entry].copy
-        hop = self.framing.extractor.hop * (float(copy.value) if copy in FILLERS else 1)
-        frames = self.features.lengths[entry]
-        rows = [
-            (self.dataset.classes.index(label), onset // hop, min(-(-offset // hop), frames))
-            for onset, offset, label, _ in events
+    @cached_property
+    def detailed(self) -> np.ndarray:
+        """The entries of which more than tags is known."""
+        has_spans = np.array([name in self.dataset.spans for name in self.dataset.names], bool)
+        return np.flatnonzero(has_spans[self.clips])
+
+    def timeline(self, entry: int) -> Timeline:
+        """What the user knows of an entry."""
+        if (timeline := self._timelines.get(entry)) is not None:
+            return timeline
+        frames, columns = int(self.features.lengths[entry]), np.flatnonzero(self.tags[entry])
+        rows = [(State.SOMEWHERE, column, 0, frames) for column in columns]
+        return Timeline(np.array(rows, int).reshape(-1, 4), frames, self.tags.shape[1])
+
+    @cached_property
+    def _timelines(self) -> dict[int, Timeline]:
+        columns, timelines = {label: n for n, label in enumerate(self.dataset.classes)}, {}
+        for entry in self.detailed.tolist():
+            copy = self.features.entries[entry].copy
+            hop = self.framing.extractor.hop * (float(copy.value) if copy in FILLERS else 1)
+            spans = map(self._without_point, self.dataset.known(self.clips[entry]))
+            timelines[entry] = Timeline.of(spans, columns, int(self.features.lengths[entry]), hop)
+        return timelines
+
+    def _without_point(self, span: Span) -> Span:
+        if span.state != State.THROUGHOUT or span.end > span.start:
+            return span
+        reach = self.recipe.labelling.point
+        return Span(State.SOMEWHERE, span.label, max(0, span.start - reach), span.end + 2 * reach)
+
+    def frames(self, piece: Piece) -> np.ndarray:
+        return self.features[piece.entry][piece.start : piece.stop]
+
+    def rise(self, piece: Piece) -> np.ndarray:
+        """Each frame's dB above the background, which is judged on at least a window."""
+        if piece not in self._rises:
+            wider = self.widened(piece)
+            curve = rise(self.frames(wider))[piece.start - wider.start : piece.stop - wider.start]
+            self._rises[piece] = curve.astype(np.float32)
+        return self._rises[piece]
+
+    @cached_property
+    def _rises(self) -> dict[Piece, np.ndarray]:
+        return {}
+
+    def widened(self, piece: Piece, before: float = 0.5) -> Piece:
+        """Out to whole windows, as far as the entry goes, with this share of the gain in front."""
+        entry, start, stop = piece
+        length, stride = int(self.features.lengths[entry]), self.framing.stride
+        size = stop - start + stride + -(stop - start + stride) % self.framing.frames
+        first = start - int(before * (size - stride - (stop - start)))
+        first = max(0, min(first, length - size + stride)) // stride * stride
+        return Piece(entry, first, min(length, first + size))
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """All that anything is known of, with long recordings in parts."""
+        longest = WINDOWS_PER_PIECE * self.framing.frames
+        return [
+            Piece(entry, start, stop)
+            for entry in range(len(self.features))
+            for start, stop in self.timeline(entry).pieces(longest)
         ]
-        return np.array([row for row in rows if row[1] < row[2]], int).reshape(-1, 3)
 
-    def frame_labels(self, scores: Iterable[np.ndarray]) -> FrameLabels:
-        """The times that the user gave, or else those that the entries' `scores` show."""
-        entries = range(len(self.features))
-        given = {n: spans for n in entries if (spans := self.given_spans(n)) is not None}
-        gap = int(self.recipe.decision.gap / self.framing.resolution)
-        return label_frames(self.features, self.tags, scores, given, self.framing.stride, gap)
-
-    def bag(self, entry: int) -> Bag:
-        frames, tags = self.features[entry], self.dataset.tags[self.clips[entry]]
-        spans, on_frames = self.given_spans(entry), self.recipe.training.targets == "frames"
-        if spans is not None:
-            return Bag(frames, tags, activity_of(spans, len(frames), len(tags)), 1 - on_frames, 1)
+    def bag(self, piece: Piece) -> Bag:
+        """The audio as it is."""
+        timeline, frames = self.timeline(piece.entry), self.frames(piece)
+        on_frames = self.recipe.training.targets == "frames"
+        if not timeline.is_whole:
+            return Bag(frames, timeline.states(*piece[1:]), Weights(1 - on_frames, 1))
+        states = timeline.whole_states()
         if on_frames:
-            return Bag(frames, tags, np.broadcast_to(tags, (len(frames), len(tags))), 0, 1)
-        return Bag(frames, tags)
+            states[states == State.SOMEWHERE] = State.THROUGHOUT
+        return Bag(frames, states, Weights(1 - on_frames, on_frames))
 
-    def each_once(self) -> Iterator[Batch]:
-        bags = map(self.bag, range(len(self.features)))
-        return batches(bags, self.framing, self.recipe.training.batch)
+    def drawn(self, entry: int, rng: np.random.Generator) -> Bag:
+        """The whole entry, or if it has times and is long, any of its pieces."""
+        pieces = self.timeline(entry).pieces(WINDOWS_PER_PIECE * self.framing.frames)
+        return self.bag(Piece(entry, *pieces[rng.integers(len(pieces)) if pieces[1:] else 0]))
 
-    def epoch(self, number: int, steps: int, labels: FrameLabels | None) -> Iterator[Batch]:
-        """An epoch depends only on the seed and its number, so a resumed run is the same run."""
-        settings = self.recipe.training
-        rng = np.random.default_rng([settings.seed, number])
-        entries = stream(self.weights, settings, rng)
-        bags: Iterator[Bag] = map(self.bag, entries)
-        if self.recipe.remix:
-            remixer = Remixer(self.features, self.tags, self.recipe, self.framing.frames, rng)
-            bags = remixer.bags(entries, labels)
-        return islice(batches(bags, self.framing, settings.batch), steps)
+    def batches_of(self, pieces: Iterable[Piece]) -> Iterator[Batch]:
+        return batches(map(self.bag, pieces), self.framing, self.recipe.training.batch)

@@ -1,36 +1,43 @@
 """From a data set to training and validation material."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from milsed.data import Dataset
+from milsed.data.learnable import learnable
 from milsed.data.splits import split
-from milsed.errors import MilsedError
 from milsed.features import make_extractor
 from milsed.features.cache import FeatureCache
 from milsed.features.entries import Entries
 from milsed.features.framing import Framing
-from milsed.progress import say, some
-from milsed.recipes import Recipe, load_recipe
+from milsed.planning import make_plan
+from milsed.progress import say
+from milsed.recipes import Recipe
 from milsed.training.material import Material
 from milsed.training.sampling import plan_draws
 
-# With "auto", steps grow with the root of the data: 2,000 clips of 10 s get about 3,800.
-STEPS_PER_ROOT_SECOND = 28.0
-LEAST_STEPS = 500
-SECONDS_PER_WIDTH = 20_000  # and width with its fourth root, from 1 at this much audio
-MOST_WIDTH = 2.0
+WINDOWS_PER_DRAW = 2  # a longer recording with times is drawn more often
+TIMED_ODDS = 4  # of a clip with times, among many without
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """
+    Attributes
+    ----------
+    whole
+        Both sides together, for a recipe that trains on everything in the end.
+    unreadable
+        The paths that could not be read, or not all of them.
+    """
+
     training: Material
     validation: Material
-    unreadable: dict[str, str]
+    whole: Material | None
+    unreadable: list[str]
 
     @property
     def recipe(self) -> Recipe:
@@ -44,51 +51,43 @@ def prepare(
 
     `folder` holds the embedding network, if the recipe reads one.
     """
+    dataset = learnable(dataset if recipe.training.times else dataset.tags_only(), recipe, {})
+    plan = make_plan(dataset, recipe, cache_options.get("channel"))
+    if plan.lines:
+        say("\n  ".join(["Plan:", *plan.lines]))
+    recipe, settings = plan.recipe, plan.recipe.training
     framing = Framing(recipe, make_extractor(recipe, folder, to_train=True))
-    cache = FeatureCache(framing, longest=recipe.training.longest, **cache_options)
+    timed = np.compress(dataset.is_timed, dataset.paths).tolist()
+    cache = FeatureCache(framing, longest=settings.longest, unlimited=timed, **cache_options)
     originals = cache.features(Entries.of(dataset.paths))
-    unreadable = originals.failures
-    for failure in unreadable.values():
+    for failure in originals.failures.values():
         say(f"Skipped {failure}")
-    dataset = _learnable(dataset, unreadable)
-    settings = recipe.training
+    partial = [entry.path for entry in originals.entries.subset(originals.is_partial)]
+    dataset = learnable(dataset, recipe, originals.failures)
+
+    def to_train_on(clips: Dataset) -> Material:
+        entries, weights = plan_draws(clips, recipe)
+        features = cache.features(entries)
+        for path, failure in features.failures.items():
+            say(f"Some copies of {path} could not be made: {failure}")
+        return _by_length(Material(clips, features, weights[features.is_present], recipe, framing))
+
     training, validation = split(dataset, settings.validation, settings.split_seed)
-    seconds = originals.lengths.sum() * framing.extractor.hop * len(training) / len(dataset)
-    recipe = _sized(recipe, seconds)
-
-    entries, weights = plan_draws(training, recipe)
-    features = cache.features(entries)
-    for path, failure in features.failures.items():
-        say(f"Some copies of {path} could not be made: {failure}")
-    material = Material(training, features, weights[features.is_present], recipe, framing)
     held_out = cache.features(Entries.of(validation.paths))
-    held = Material(validation, held_out, np.ones(len(held_out)), recipe, framing)
-    return Prepared(material, held, unreadable)
+    return Prepared(
+        to_train_on(training),
+        Material(validation, held_out, np.ones(len(held_out)), recipe, framing),
+        to_train_on(dataset) if settings.rejoin and len(validation) else None,
+        [*originals.failures, *partial],
+    )
 
 
-def _learnable(dataset: Dataset, unreadable: dict[str, str]) -> Dataset:
-    readable = dataset.subset(n for n, path in enumerate(dataset.paths) if path not in unreadable)
-    if 2 * len(readable) < len(dataset):
-        raise MilsedError(f"only {len(readable):,} of {len(dataset):,} clips can be read")
-    if not readable.classes:
-        raise MilsedError("no clip has a tag, so there is nothing to learn")
-    counts = dict(zip(readable.classes, readable.tags.sum(axis=0), strict=True))
-    if lost := [label for label, count in counts.items() if not count]:
-        raise MilsedError(f"no readable clip is left of {some(lost)}")
-    if everywhere := [label for label, count in counts.items() if count == len(readable)]:
-        raise MilsedError(
-            f"every clip is tagged {some(everywhere)}, so nothing shows what it is not; "
-            "add clips without it, as rows with an empty label or as another folder"
-        )
-    return readable
-
-
-def _sized(recipe: Recipe, seconds: float) -> Recipe:
-    settings: dict[str, Any] = {}
-    if recipe.training.steps == "auto":
-        steps = max(LEAST_STEPS, STEPS_PER_ROOT_SECOND * math.sqrt(seconds))
-        settings["training.steps"] = math.ceil(steps / recipe.training.epochs)
-    if recipe.encoder.width == "auto":
-        width = min(MOST_WIDTH, max(1, (seconds / SECONDS_PER_WIDTH) ** 0.25))
-        settings["encoder.width"] = math.floor(4 * width) / 4
-    return load_recipe(recipe, settings)
+def _by_length(material: Material) -> Material:
+    weights, is_timed = material.weights.copy(), material.dataset.is_timed[material.clips]
+    for entry in material.detailed.tolist():
+        heard = np.diff(material.timeline(entry).heard).sum()
+        draws = heard / (WINDOWS_PER_DRAW * material.framing.frames) if is_timed[entry] else 1
+        weights[entry] *= max(1, draws) if heard else 0
+    if material.recipe.remix and TIMED_ODDS * weights[is_timed].sum() < weights.sum():
+        weights[is_timed] *= TIMED_ODDS
+    return replace(material, weights=weights)

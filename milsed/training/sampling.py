@@ -11,6 +11,21 @@ from milsed.augment.copies import FILLERS, ORIGINAL, Copy, muda_copies_of
 from milsed.data import Dataset
 from milsed.features.entries import Entries
 from milsed.recipes import Recipe, schema
+from milsed.training.bags import Bag, Batch, batches
+from milsed.training.frame_labels import FrameLabels, ModelLabels
+from milsed.training.material import Material
+from milsed.training.remixer import Remixer
+
+
+def epoch_batches(material: Material, number: int, found: ModelLabels | None) -> Iterator[Batch]:
+    """An epoch depends only on the seed and its number, so a resumed run is the same run."""
+    settings = material.recipe.training
+    rng = np.random.default_rng([settings.seed, number])
+    entries = stream(material.weights, settings, rng)
+    bags: Iterator[Bag] = (material.drawn(entry, rng) for entry in entries)
+    if material.recipe.remix:
+        bags = Remixer(material, FrameLabels(material, found), rng).bags(entries)
+    return batches(bags, material.framing, settings.batch)
 
 
 def plan_draws(dataset: Dataset, recipe: Recipe) -> tuple[Entries, np.ndarray]:

@@ -8,20 +8,19 @@ from pathlib import Path
 
 import milsed
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
-from milsed.models import load
 from milsed.models.folder import (
     HISTORY_FILE,
-    MANIFEST_FILE,
     VALIDATION_FILE,
     WEIGHTS_FILE,
     Manifest,
+    copy_model,
+    new_model_folder,
     write_manifest,
 )
 from milsed.networks.backend import has_gpu, keras
 from milsed.networks.runtime import NETWORK_FILE
 from milsed.networks.to_onnx import to_onnx
-from milsed.storage import PathLike, atomic_file, atomic_folder
-from milsed.training.decision_fit import fit_decision
+from milsed.storage import PathLike, atomic_file
 from milsed.training.loop import Run
 
 
@@ -31,18 +30,18 @@ def versions() -> dict[str, str]:
     return own | {package: version(package) for package in packages}
 
 
-def save_model(run: Run, work: Path, output: PathLike, channel: int | None, facts: dict) -> None:
+def save_model(run: Run, work: Path, output: PathLike, facts: dict) -> None:
     """`work` is the run's own folder, which holds any network that its features need."""
     recipe, dataset, progress = run.recipe, run.training.dataset, run.state.progress
     manifest = Manifest(
         classes=dataset.classes,
-        thresholds=dict.fromkeys(dataset.classes, recipe.decision.threshold),
-        decision=recipe.decision,
-        recipe=recipe,
+        thresholds=dict(zip(dataset.classes, run.thresholds.tolist(), strict=True)),
+        decision=run.decision,
+        recipe=recipe.model_copy(update={"planned": (), "decision": run.decision}),
         provenance={
             "training_clips": len(dataset),
             "validation_clips": len(run.held.dataset),
-            "steps": sum(row["steps"] for row in progress.history),
+            "steps": progress.steps,
             "kept_epoch": progress.kept_epoch,
             "seconds": round(progress.seconds, 1),
             "parameters": run.network.count_params(),
@@ -52,9 +51,9 @@ def save_model(run: Run, work: Path, output: PathLike, channel: int | None, fact
         },
     )
     assert run.state.validation is not None
-    with atomic_folder(output) as folder:
+    with new_model_folder(output) as folder:
         if (work / EMBEDDER_FOLDER).exists():
-            shutil.copytree(work / EMBEDDER_FOLDER, folder / EMBEDDER_FOLDER)
+            copy_model(work / EMBEDDER_FOLDER, folder / EMBEDDER_FOLDER)
         if (work / EMBEDDER_FILE).exists():
             shutil.copyfile(work / EMBEDDER_FILE, folder / EMBEDDER_FILE)
         run.network.save_weights(folder / WEIGHTS_FILE)
@@ -65,7 +64,3 @@ def save_model(run: Run, work: Path, output: PathLike, channel: int | None, fact
             table.writeheader()
             table.writerows(progress.history)
         write_manifest(folder, manifest)
-        if dataset.events:
-            decision = fit_decision(load(folder), dataset, channel)
-            (folder / MANIFEST_FILE).unlink()
-            write_manifest(folder, manifest.model_copy(update={"decision": decision}))

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from milsed.recipes import schema
 
@@ -22,10 +23,17 @@ class Progress:
     reductions: int = 0
     reduced_at: int = 0
     seconds: float = 0.0
+    has_rejoined: bool = False  # the held-out clips are being trained on
+    decision: dict[str, Any] | None = None  # as fitted to them before that
+    thresholds: list[float] | None = None
 
     @property
     def epochs(self) -> int:
         return len(self.history)
+
+    @property
+    def steps(self) -> int:
+        return int(sum(row["steps"] for row in self.history))
 
 
 class Schedule:
@@ -64,6 +72,14 @@ class Schedule:
             by_time = by_time * self.settings.epochs - self.progress.epochs
         return min(1.0, max(step / self.steps, by_time))
 
+    def steps_left(self, step: int) -> int:
+        """Those of the recipe, or as many as the time limit leaves at the pace so far."""
+        planned = (self.settings.epochs - self.progress.epochs) * self.steps - step
+        by_time = (STEPS_SHARE * self._limit / max(self.elapsed, 1e-9) - 1) * (
+            self.progress.steps + step
+        )
+        return round(max(0, min(planned, by_time)))
+
     def learning_rate(self, step: int) -> float:
         peak = self.settings.learning_rate
         if self.settings.schedule == "plateau":
@@ -81,8 +97,10 @@ class Schedule:
         cost = costs[self.settings.keep]
         if self.settings.keep == "f1" and not cost:
             cost = row["validation_loss"]  # while no tag is found yet, the loss still tells
-        if not cost >= progress.best:  # NaN, where there is nothing to compare, keeps the latest
+        if cost < progress.best:
             progress.best, progress.kept_epoch = cost, progress.epochs
+        elif math.isnan(cost) and (progress.best == math.inf or progress.has_rejoined):
+            progress.kept_epoch = progress.epochs  # there is nothing to compare
         waited = progress.epochs - max(progress.kept_epoch, progress.reduced_at)
         if waited >= self.settings.reduce_after:
             progress.reductions, progress.reduced_at = progress.reductions + 1, progress.epochs

@@ -8,19 +8,25 @@ from typing import Any
 from milsed.augment import muda_copies
 from milsed.augment.copies import muda_copies_of
 from milsed.data import Dataset, load_dataset
+from milsed.data.dataset import Listened
 from milsed.errors import MilsedError
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
 from milsed.models import Model, load_model
-from milsed.models.folder import MANIFEST_FILE, check_destination, unfinished_folder
-from milsed.progress import say, some
+from milsed.models.folder import (
+    MANIFEST_FILE,
+    check_destination,
+    claimed_model_folder,
+    copy_model,
+    unfinished_folder,
+)
+from milsed.progress import say
 from milsed.recipes import Recipe, load_recipe, schema
 from milsed.storage import PathLike, atomic_folder, digest, file_stamp
 from milsed.training.preparation import prepare
+from milsed.training.summary import summarise
 
 EMBEDDER_SHARE = 0.75  # of a time limit
 RUN_PREFIX = "milsed-run-"
-FEW_CLIPS = 20
-WEAK_F1 = 0.7
 
 
 def train(
@@ -35,18 +41,19 @@ def train(
     columns: Mapping[str, str] | None = None,
     events: Any = None,
     events_audio: PathLike | None = None,
+    listened: Listened = "all",
     embedder: PathLike | None = None,
     channel: int | None = None,
     overwrite: bool = False,
     cache: PathLike | None = None,
     scheduler: str | None = None,
 ) -> Model:
-    """Train a detector on tagged clips. If it is stopped, the same call goes on from there.
+    """Train a detector on labelled recordings. If it is stopped, the same call goes on from there.
 
     Parameters
     ----------
     audio, labels, columns
-        A folder and its tags, as for `milsed.load_dataset`; or a data set.
+        A folder and its tags or times, as for `milsed.load_dataset`; or a data set.
     output
         The model folder to make. One that holds a model needs `overwrite`.
     recipe, settings
@@ -54,7 +61,9 @@ def train(
     minutes
         A limit on the time that follows feature extraction.
     events, events_audio
-        Event times for some clips, which are in `events_audio` if not in `audio`.
+        Event times for some or all recordings, which are in `events_audio` if not in `audio`.
+    listened
+        ``"boxes"`` if only the boxed parts were listened to, so that the rest is no background.
     embedder
         A trained model to take embeddings from, in place of training the first stage.
     channel
@@ -75,19 +84,51 @@ def train(
         raise MilsedError(f"minutes must be above 0, not {minutes}")
     chosen = _chosen_recipe(recipe, settings, seed, embedder)
     muda_copies.require(copy.kind for copy in muda_copies_of(chosen.copies))
-    check_destination(output, overwrite)
-    dataset = audio if isinstance(audio, Dataset) else load_dataset(audio, labels, columns=columns)
-    if events is not None:
-        if isinstance(folder := events_audio or audio, Dataset):
-            raise MilsedError("with a data set, events need their folder: pass events_audio=")
-        dataset = dataset.with_events(folder, events)
+    with claimed_model_folder(output, overwrite):
+        dataset = _dataset(audio, labels, columns, events, events_audio).listened(listened)
+        if dataset.added and chosen.remix is None:  # the papers' rules are for their own labels
+            chosen = load_recipe(chosen, {"planned": ["decision.edge_threshold", "decision.gap"]})
+        options = {"channel": channel, "cache": cache, "scheduler": scheduler}
+        _resume_or_start(dataset, chosen, output, embedder, minutes, overwrite, options)
+    model = load_model(output)
+    summarise(model, dataset)
+    return model
 
+
+def _dataset(
+    audio: PathLike | Dataset,
+    labels: Any,
+    columns: Mapping[str, str] | None,
+    events: Any,
+    events_audio: PathLike | None,
+) -> Dataset:
+    if not isinstance(audio, Dataset):
+        return load_dataset(
+            audio, labels, columns=columns, events=events, events_audio=events_audio
+        )
+    if events is None:
+        return audio
+    if events_audio is None:
+        raise MilsedError("with a data set, events need their folder: pass events_audio=")
+    return audio.with_events(events_audio, events)
+
+
+def _resume_or_start(
+    dataset: Dataset,
+    chosen: Recipe,
+    output: PathLike,
+    embedder: PathLike | None,
+    minutes: float | None,
+    overwrite: bool,
+    options: dict[str, Any],
+) -> None:
     # Only the very same run may go on from a checkpoint, so each has a folder of its own.
     source = chosen.features.path if isinstance(chosen.features, schema.OnnxEmbedding) else embedder
-    key = digest(repr((chosen, channel)), dataset.identity(), file_stamp(source) if source else "")
+    key = digest(
+        repr((chosen, options["channel"])), dataset.identity(), file_stamp(source) if source else ""
+    )
     work = unfinished_folder(output) / f"{RUN_PREFIX}{key}"
     work.mkdir(parents=True, exist_ok=True)
-    options: dict[str, Any] = {"channel": channel, "cache": cache, "scheduler": scheduler}
     try:
         if isinstance(chosen.features, schema.OnnxEmbedding):
             shutil.copyfile(_existing(chosen.features.path), work / EMBEDDER_FILE)
@@ -101,9 +142,6 @@ def train(
             _discard([work])
         raise
     _discard(list(work.parent.glob(f"{RUN_PREFIX}*")))
-    model = load_model(output)
-    _summarise(model, dataset)
-    return model
 
 
 def _chosen_recipe(
@@ -149,7 +187,7 @@ def _first_stage(
         train(dataset, None, work / EMBEDDER_FOLDER, recipe=recipe, minutes=minutes, **options)
         return
     with atomic_folder(work / EMBEDDER_FOLDER) as folder:
-        shutil.copytree(trained, folder, dirs_exist_ok=True)
+        copy_model(Path(trained), folder)
 
 
 def _fit_and_save(
@@ -178,8 +216,8 @@ def _fit_and_save(
     if not progress.epochs or (not is_sound and (Path(output) / MANIFEST_FILE).exists()):
         raise MilsedError(f"{fault}. No model was written")
     check_destination(output, overwrite)
-    facts = {"minutes": minutes, "unreadable": list(prepared.unreadable)}
-    save_model(run, work, output, options["channel"], facts)
+    facts = {"minutes": minutes, "unreadable": prepared.unreadable}
+    save_model(run, work, output, facts)
     if not is_sound:
         raise MilsedError(f"{fault}. {output} holds the model of epoch {progress.kept_epoch}")
 
@@ -189,16 +227,3 @@ def _discard(runs: list[Path]) -> None:
         shutil.rmtree(work)
     if not any(runs[0].parent.iterdir()):
         runs[0].parent.rmdir()
-
-
-def _summarise(model: Model, dataset: Dataset) -> None:
-    table, counts = model.validation.table(), dataset.tags.sum(axis=0)
-    if table["clips"].any():
-        say(f"Tags of the held-out clips:\n{table.to_string(float_format='%.2f', na_rep='')}")
-    is_weak = (counts < FEW_CLIPS) | ((table["f1"] < WEAK_F1) & (table["clips"] > 0))
-    if is_weak.any():
-        wanting = [
-            f"{label} ({n} clips)"
-            for label, n in zip(table.index[is_weak], counts[is_weak], strict=True)
-        ]
-        say(f"More examples would help most for: {some(wanting, 20)}")

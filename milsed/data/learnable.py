@@ -1,0 +1,28 @@
+"""Whether a data set can be trained on."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from milsed.data.dataset import Dataset
+from milsed.errors import MilsedError
+from milsed.progress import some
+from milsed.recipes import Recipe
+
+
+def learnable(dataset: Dataset, recipe: Recipe, unreadable: Collection[str]) -> Dataset:
+    """The clips whose paths are not `unreadable`. Raises if the recipe can't learn from them."""
+    readable = dataset.subset(n for n, path in enumerate(dataset.paths) if path not in unreadable)
+    if 2 * len(readable) < len(dataset):
+        raise MilsedError(f"only {len(readable):,} of {len(dataset):,} clips can be read")
+    if not readable.classes:
+        raise MilsedError("no clip has a tag, so there is nothing to learn")
+    if lost := np.compress(~readable.tags.any(axis=0), readable.classes).tolist():
+        raise MilsedError(f"no readable clip is left of {some(lost)}")
+    everywhere = np.compress(readable.never_absent, readable.classes).tolist()
+    if everywhere and recipe.remix is None:
+        raise MilsedError(
+            f"every clip is tagged {some(everywhere)}, so nothing shows what it is not; "
+            "add clips without it, as rows with an empty label or as another folder"
+        )
+    return readable

@@ -1,0 +1,181 @@
+"""Finding the events in what is only known to hold them somewhere.
+
+A network with context may score anywhere near a sound, so its scores never place an event
+alone. A call is a hump in its evidence: the scores times how far the audio rises. A stretch
+follows the scores, but its edges move to where the level changes.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from milsed.data.timeline import runs_of
+from milsed.features import rise
+from milsed.labels.spans import State
+from milsed.recipes.schema import Labelling
+from milsed.training.frame_labels import CLASS, ModelLabels
+from milsed.training.material import Material, Piece
+
+EDGE_REACH = 12  # frames that an edge may move, to where the level changes most
+EDGE_SPAN = 8  # frames that are compared to either side of it
+SURE_PEAK = 0.3
+MOST_OVERLAP = 0.2  # of a pasted event's frames may hold another class as well
+
+# For each piece, the scores with context and those without, both (steps, classes).
+Scorer = Callable[[list[Piece]], Iterable[tuple[np.ndarray, np.ndarray]]]
+
+
+class _Scored(NamedTuple):
+    piece: Piece
+    columns: list[int]
+    far: np.ndarray  # (frames, columns)
+    near: np.ndarray
+
+
+def label_events(
+    material: Material, score: Scorer, earlier: ModelLabels | None
+) -> ModelLabels | None:
+    """None if `score` stops before it has seen everything.
+
+    The first labels go by the near scores. Later ones need not, since the network has by
+    then been taught where events lie.
+    """
+    bags = {
+        Piece(entry, *span): columns
+        for entry in range(len(material.features))
+        for span, columns in material.timeline(entry).bags.items()
+    }
+    settings, classes = material.recipe.labelling, material.tags.shape[1]
+    scored = list(_scored(material, bags, score, settings.calls and earlier is None))
+    if len(scored) < len(bags):
+        return None
+    is_blind = material.dataset.never_absent & (earlier is None)
+    if earlier is not None:
+        is_steady = earlier.is_steady
+    elif settings.calls:
+        is_steady = _steady(material, scored, classes) & ~is_blind
+    else:
+        is_steady = ~is_blind
+
+    rows, peaks, alone = [], [], []
+    for bag in scored:
+        found = list(_events(material, bag, is_steady, is_blind))
+        entry, first, last = bag.piece
+        sounding = np.zeros(last - first, int)
+        for _, start, stop in found:
+            sounding[start:stop] += 1
+        for place, start, stop in found:
+            rows.append((entry, State.THROUGHOUT, bag.columns[place], first + start, first + stop))
+            peaks.append(bag.far[:, place].max())
+            alone.append(bool(np.mean(sounding[start:stop] > 1) < MOST_OVERLAP))
+        for place in sorted(set(range(len(bag.columns))) - {place for place, _, _ in found}):
+            rows.append((entry, State.UNKNOWN, bag.columns[place], first, last))
+            peaks.append(0)
+            alone.append(False)
+    table, peak, is_clear = (
+        np.array(rows, int).reshape(-1, 5),
+        np.array(peaks),
+        np.array(alone, bool),
+    )
+    for column in np.unique(table[:, CLASS]):
+        # A class that the model is still unsure of needs pasting most, so its better half counts.
+        own = table[:, CLASS] == column
+        is_clear[own] &= peak[own] >= min(SURE_PEAK, np.median(peak[own]))
+    return ModelLabels(table, is_clear, is_steady)
+
+
+def _scored(
+    material: Material, bags: dict[Piece, list[int]], score: Scorer, uses_near: bool
+) -> Iterator[_Scored]:
+    stride, wider = material.framing.stride, [material.widened(piece) for piece in bags]
+    for (piece, columns), around, (far, near) in zip(
+        bags.items(), wider, score(wider), strict=False
+    ):
+        steps = (np.arange(piece.start, piece.stop) - around.start + 0.5) / stride - 0.5
+        # Without context the scores flicker.
+        near = ndimage.uniform_filter1d(near[:, columns], 3, axis=0) if uses_near else far[:, columns]
+        both = (
+            np.stack([np.interp(steps, np.arange(len(each)), curve) for curve in each.T], 1)
+            for each in (far[:, columns], np.maximum(near, 0))
+        )
+        yield _Scored(piece, columns, *(each.astype(np.float32) for each in both))
+
+
+def _steady(material: Material, scored: list[_Scored], classes: int) -> np.ndarray:
+    between: list[list[float]] = [[] for _ in range(classes)]
+    for bag in scored:
+        is_quiet = np.ones(len(bag.near), bool)
+        for start, stop, _ in rise.prominent_sounds(material.rise(bag.piece)):
+            is_quiet[start:stop] = False
+        for column, curve in zip(bag.columns, bag.near.T, strict=True):
+            between[column].append(curve[is_quiet].mean() if is_quiet.any() else 0)
+    return (
+        np.array([np.median(means or 0) for means in between]) >= material.recipe.labelling.steady
+    )
+
+
+def _events(
+    material: Material, bag: _Scored, is_steady: np.ndarray, is_blind: np.ndarray
+) -> Iterator[tuple[int, int, int]]:
+    """The place of each event's class among the bag's columns, its start and its stop."""
+    settings, hop = material.recipe.labelling, material.framing.extractor.hop
+    gap = round(material.recipe.decision.gap / hop)
+    fit = np.sqrt(_of_highest(bag.far) * _of_highest(bag.near))
+    for place, column in enumerate(bag.columns):
+        if is_steady[column]:
+            pause = max(gap, settings.calls * round(settings.point / hop))
+            spans = stretches(bag.far[:, place], material.frames(bag.piece), settings.extent, pause)
+        elif is_blind[column]:
+            spans = [peak[:2] for peak in rise.prominent_sounds(material.rise(bag.piece))]
+        else:
+            spans = calls(fit, place, material.rise(bag.piece), settings)
+        yield from ((place, start, stop) for start, stop in joined(spans, gap))
+
+
+def _of_highest(curves: np.ndarray) -> np.ndarray:
+    return np.asarray(curves / (curves.max(axis=0) + 1e-12))
+
+
+def calls(
+    fit: np.ndarray, place: int, rising: np.ndarray, settings: Labelling
+) -> list[tuple[int, int]]:
+    """`fit` is (frames, the bag's classes), with a highest value of 1 for each."""
+    evidence = _of_highest(_of_highest(rising) ** settings.rise_power * fit[:, place])
+    return [
+        (start, stop)
+        for start, stop, _ in rise.peaks(evidence, settings.peak, settings.edge)
+        for fits in [fit[start:stop].mean(axis=0)]
+        if rising[start:stop].max() >= rise.LEAST_RISE_DB
+        and fits[place] >= settings.rival * fits.max()
+    ]
+
+
+def stretches(
+    scores: np.ndarray, frames: np.ndarray, extent: float, gap: int
+) -> list[tuple[int, int]]:
+    """Unless they are tied to the audio, edges drift with each round of labels."""
+    smooth = ndimage.median_filter(scores, EDGE_REACH, mode="nearest")
+    level = np.pad(frames.mean(axis=1, dtype=np.float32), EDGE_SPAN, "edge")
+    change = np.correlate(level, np.repeat([-1.0, 1.0], EDGE_SPAN))  # into each frame
+    spans = []
+    for start, stop in joined(runs_of(smooth >= extent * smooth.max()).tolist(), gap):
+        inwards = min(EDGE_REACH, (stop - start - 1) // 2)
+        if start > 0:
+            earliest = max(0, start - EDGE_REACH)
+            start = earliest + int(change[earliest : start + inwards + 1].argmax())
+        if stop < len(frames):
+            stop += int(change[stop - inwards : stop + EDGE_REACH + 1].argmin()) - inwards
+        spans.append((start, stop))
+    return spans
+
+
+def joined(spans: Iterable[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
+    """With a gap of 0, even spans that touch stay apart."""
+    whole: list[tuple[int, int]] = []
+    for start, stop in spans:
+        if gap and whole and start - whole[-1][1] <= gap:
+            start = whole.pop()[0]
+        whole.append((start, stop))
+    return whole
