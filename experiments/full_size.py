@@ -5,8 +5,7 @@ The real training list gets stand-in audio: links, under its names, to a folder 
 
 import shutil
 import time
-from itertools import cycle
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np

@@ -12,9 +12,9 @@ from milsed.features.framing import Framing
 from milsed.networks.backend import keras, layers, ops
 from milsed.networks.batch_norm import BatchNorm
 from milsed.networks.build import build_network
+from milsed.networks.floor import opened_floor, running_floor
 from milsed.networks.gru import BidirectionalGru
 from milsed.networks.seeding import reseed
-from milsed.networks.strided import against_floor
 from milsed.networks.to_onnx import to_onnx
 
 
@@ -104,9 +104,15 @@ def test_the_floor_is_a_morphological_opening(rng):
     levels = rng.uniform(-60, -20, (1, 40, 3)).astype(np.float32)
     padded = np.pad(levels[0], ((5, 5), (0, 0)), constant_values=-1000)
     floor = ndimage.grey_opening(padded, (5, 1))[5:-5]
-    np.testing.assert_allclose(
-        10 * against_floor(levels, 1, 5)[0, ..., 1], levels[0] - floor, atol=1e-4
-    )
+    np.testing.assert_allclose(opened_floor(levels, 1, 5)[1][0], floor, atol=1e-4)
+
+
+def test_the_running_floor_looks_little_ahead_and_past_digital_silence(rng):
+    levels = rng.uniform(-60, -20, (1, 40, 3)).astype(np.float32)
+    levels[0, 20:23] = -200
+    heard = np.where((np.abs(np.arange(40) - 21) <= 2)[:, None], np.inf, levels[0])
+    floor = [heard[max(0, n - 7) : n + 3].min(axis=0) for n in range(40)]
+    np.testing.assert_allclose(running_floor(levels, 1, 10, 2)[1][0], floor, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,86 +1,114 @@
 """Frame labels, and the bags that are composed from them."""
 
-from itertools import islice, repeat
+from itertools import islice, pairwise, repeat
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
-from milsed import load_recipe
+from milsed import Dataset, load_recipe
 from milsed.augment import remix
 from milsed.features import make_extractor
+from milsed.features.entries import Entries
+from milsed.features.framing import Framing
+from milsed.features.rise import peaks
 from milsed.features.spectral import band_widths
-from milsed.training.frame_labels import label_frames
-from milsed.training.remixer import PASTE_DB, Remixer
+from milsed.labels.spans import State
+from milsed.recipes.schema import Labelling
+from milsed.training.frame_labels import FrameLabels
+from milsed.training.material import Material
+from milsed.training.remixer import Remixer
+from milsed.training.self_labelling import calls, label_events, stretches
 
-PLAIN = {"band_shift": 0, "band_stretch": 0, "equaliser": 0, "low_pass": 0, "splice": 0}
+PLAIN = dict.fromkeys(["band_shift", "band_stretch", "equaliser", "low_pass", "splice"], 0)
+PLAIN |= dict.fromkeys(["overlay", "around_events", "filled", "silence"], 0)
 
 
 class Clips(list):
-    @property
-    def lengths(self):
-        return np.array([len(frames) for frames in self])
+    def __init__(self, frames):
+        super().__init__(frames)
+        self.lengths = np.array([len(each) for each in frames])
+        self.entries = Entries.of(["quiet", "loud"])
 
 
-@pytest.fixture
-def clips():
-    """A steady background, and the same with a sound in band 40 from frame 100 to 200."""
-    quiet, loud = np.full((2, 500, 64), -60, np.float16)
+def material(settings=None):
+    """A steady background, and the same with sound "b" in band 40 from frame 100 to 200."""
+    quiet, loud = np.full((2, 512, 64), -60, np.float16)
     loud[100:200, 40] = -20
-    return Clips([quiet, loud])
+    names, recipe = ["quiet", "loud"], load_recipe("default", settings)
+    dataset = Dataset(names, names, ["a", "b"], np.array([[0, 0], [0, 1]], bool), names)
+    framing = Framing(recipe, make_extractor(recipe))
+    return Material(dataset, Clips([quiet, loud]), np.ones(2), recipe, framing)
 
 
-TAGS = np.array([[False, False], [False, True]])
+def labels_of(material, near=slice(25, 50)):
+    """The scores with context spill far beyond the sound, and a class that is no tag scores too."""
+    scores = np.full((2, 128, 2), 0.01)
+    scores[0, 5:100, 1] = scores[1, near, 1] = scores[:, 70:90, 0] = 0.9
+    return label_events(material, lambda pieces: [scores] * len(pieces), None)
 
 
-def labels_of(clips):
-    scores = np.full((2, 125, 2), 0.01)
-    scores[1, 25:50, 1] = scores[:, 70:90, 0] = 0.9
-    return label_frames(clips, TAGS, scores, {}, 4, 0)
+def test_labels_lie_on_the_sound_and_only_for_their_clips_tags():
+    found = labels_of(material())
+    ((entry, state, column, start, stop),) = found.rows.tolist()
+    assert (entry, state, column) == (1, State.THROUGHOUT, 1)
+    np.testing.assert_allclose([start, stop], [100, 200], atol=3)
 
 
-def test_frames_are_labelled_only_with_their_clips_tags(clips):
-    labels = labels_of(clips)
-    assert labels.spans.tolist() == [[1, 1, 100, 200]]
-    assert labels.is_clear.all()
+def test_a_class_that_also_scores_between_the_rises_is_steady():
+    found = labels_of(material(), near=slice(None))
+    assert found.is_steady.tolist() == [False, True]
+    assert found.rows[0, -1] - found.rows[0, -2] > 350
 
 
-def spans_of(frames, scores, gap):
-    return label_frames(Clips([frames]), TAGS[1:, 1:], [scores], {}, 4, gap).spans[:, 2:].tolist()
+def test_a_call_goes_to_the_tag_that_fits_it():
+    rising, fit = np.zeros(100), np.full((100, 2), 0.4)
+    rising[10:20] = rising[60:70] = 20
+    fit[:40, 0] = fit[40:, 1] = 1
+    assert [calls(fit, n, rising, Labelling()) for n in (0, 1)] == [[(10, 20)], [(60, 70)]]
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=60))
+def test_peaks_are_apart_and_hold_the_highest_point(curve):
+    found = peaks(np.array(curve, float), 3, 0.4)
+    assert all(a.stop <= b.start for a, b in pairwise(found))
+    assert all(min(curve[start:stop]) >= 0.4 * height > 1 for start, stop, height in found)
+    assert max(curve) <= 3 or max(peak.height for peak in found) == max(curve)
 
 
 @given(
     onset=st.integers(30, 200),
     length=st.integers(50, 250),
-    errors=st.tuples(st.integers(-2, 2), st.integers(-2, 2)),
+    errors=st.tuples(st.integers(-8, 8), st.integers(-8, 8)),
 )
-def test_a_labels_edges_move_to_the_sounds_own(onset, length, errors):
+def test_a_stretchs_edges_move_to_the_sounds_own(onset, length, errors):
     frames = np.random.default_rng(onset).normal(-60, 3, (500, 64)).astype(np.float16)
     frames[onset : onset + length, 10:30] += 20
-    scores = np.zeros((125, 1))
-    scores[onset // 4 + errors[0] : (onset + length) // 4 + errors[1]] = 0.9
-    assert spans_of(frames, scores, 0) == [[onset, onset + length]]
+    scores = np.zeros(500)
+    scores[onset + errors[0] : onset + length + errors[1]] = 0.9
+    np.testing.assert_array_equal(stretches(scores, frames, 0.2, 0), [(onset, onset + length)])
 
 
-@pytest.mark.parametrize(("gap", "spans"), [(9, [[100, 120], [160, 180]]), (10, [[100, 180]])])
-def test_a_pause_within_the_gap_stays_in_its_event(gap, spans):
+@pytest.mark.parametrize(("gap", "spans"), [(38, [(100, 120), (160, 180)]), (42, [(100, 180)])])
+def test_a_pause_within_the_gap_stays_in_its_stretch(gap, spans):
     frames = np.full((500, 64), -60, np.float16)
     frames[100:120] = frames[160:180] = -30
-    assert spans_of(frames, 1.0 * (frames[::4, :1] > -40), gap) == spans
+    assert stretches(1.0 * (frames[:, 0] > -40), frames, 0.2, gap) == spans
 
 
-@given(length=st.integers(1, 90), gap=st.integers(0, 5), seed=st.integers(0, 999))
-def test_every_tag_gets_a_span_within_its_clip(length, gap, seed):
+@given(length=st.integers(1, 90), gap=st.integers(0, 20), seed=st.integers(0, 999))
+def test_every_tag_gets_a_stretch_within_its_clip(length, gap, seed):
     rng = np.random.default_rng(seed)
     frames = rng.normal(-60, 9, (length, 64)).astype(np.float16)
-    spans = spans_of(frames, rng.random((-(-length // 4), 1)) ** 6, gap)
+    spans = stretches(rng.random(length) ** 6, frames, 0.2, gap)
     assert spans
     assert all(0 <= start < stop <= length for start, stop in spans)
 
 
 def test_a_colouring_keeps_the_order_of_bands_and_stays_within_its_settings(rng):
-    settings = load_recipe("default", {"remix.band_stretch": 0}).remix
+    settings = load_recipe("default", {"remix": {"band_stretch": 0, "band_shift": 7}}).remix
     matrices = np.array(list(islice(remix.colourings(settings, 64, rng), 500)))
     origins, decibels = matrices.argmax(axis=1), 10 * np.log10(matrices.sum(axis=1))
     shifts = origins[:, 32:33] - 32
@@ -91,28 +119,30 @@ def test_a_colouring_keeps_the_order_of_bands_and_stays_within_its_settings(rng)
 
 
 def test_cached_levels_become_their_powers():
-    levels = np.linspace(-200, 60, 999).astype(np.float16)
+    levels = np.linspace(-180, 60, 999).astype(np.float16)
     np.testing.assert_allclose(remix.to_power(levels), 10 ** (levels / np.float64(10)), rtol=1e-5)
 
 
-def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(clips, rng):
-    recipe = load_recipe("default", {"remix": PLAIN | {"pastes": 1}})
+@pytest.mark.parametrize("levels", [(-6, 20), "own"])
+def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(rng, levels):
+    clips = material({"remix": PLAIN | {"pastes": 1, "paste_levels": levels}})
     bags = list(
-        islice(Remixer(clips, TAGS, recipe, 500, rng).bags(repeat(0), labels_of(clips)), 30)
+        islice(Remixer(clips, FrameLabels(clips, labels_of(clips)), rng).bags(repeat(0)), 30)
     )
-    assert 0 < sum(bag.tags[1] for bag in bags) < 30
-    widths = band_widths(recipe.features)
+    assert 0 < sum(bag.states[:, 1].any() for bag in bags) < 30
+    floor = 1 / band_widths(clips.recipe.features).sum()
     for bag in bags:
         power = remix.to_power(bag.frames)
-        added = power @ widths - 1
-        np.testing.assert_array_equal(added > 0.99 * 10 ** (PASTE_DB[0] / 10), bag.activity[:, 1])
-        np.testing.assert_allclose(np.delete(power, 40, axis=1), 1 / widths.sum(), rtol=1e-3)
+        sounding, labelled = power[:, 40] > 3 * floor, bag.states[:, 1] == State.THROUGHOUT
+        assert not (sounding & ~labelled).any()
+        assert not (labelled & ~ndimage.binary_dilation(sounding, iterations=4))[4:-4].any()
+        np.testing.assert_allclose(np.delete(power, 40, axis=1), floor, rtol=1e-3)
 
 
 def test_a_frames_whole_power_is_the_same_for_a_low_tone_and_a_high_one():
     recipe, time = load_recipe("default"), np.arange(32000, dtype=np.float32) / 32000
     low, high = (
-        remix.to_power(make_extractor(recipe)(np.sin(2 * np.pi * hertz * time), 32000))[25]
+        remix.to_power(make_extractor(recipe)(np.sin(2 * np.pi * hertz * time), 32000))[50]
         @ band_widths(recipe.features)
         for hertz in (300, 9000)
     )

@@ -49,6 +49,13 @@ def test_the_embedding_cnn_is_chosen_by_f1():
     assert schedule.progress.kept_epoch == 2
 
 
+def test_an_epoch_that_was_not_validated_does_not_replace_the_best():
+    schedule = Schedule(load_recipe("crnn-b").training, Progress(), None)
+    for loss in (0.9, 0.5, np.nan):
+        schedule.end_epoch({"validation_loss": loss, "validation_f1": np.nan})
+    assert schedule.progress.kept_epoch == 2
+
+
 def test_muon_steps_along_the_gradients_singular_vectors_about_equally(rng):
     from milsed.networks.backend import keras
     from milsed.training.muon import Muon
@@ -82,7 +89,7 @@ def test_a_bag_is_the_whole_recording_and_padding_is_not_pooled():
     recipe = load_recipe(LIGHT, {"pooling": "mean"})
     framing, rng = Framing(recipe, make_extractor(recipe)), np.random.default_rng(0)
     learner = Learner(build_network(recipe, framing, 2), np.ones(2, np.float32))
-    bags = [Bag(rng.standard_normal((n, 69), np.float32), np.array([1, 0])) for n in (60, 700)]
+    bags = [Bag(rng.standard_normal((n, 69), np.float32), np.array([[2, 0]])) for n in (60, 700)]
     together = list(learner.predictions(batches(bags, framing, 32)))
     alone = list(learner.predictions(batches(bags, framing, 1)))
     for steps, first, second in zip((1, 7), together, alone, strict=True):
@@ -177,7 +184,7 @@ def test_bad_and_silent_clips_do_not_stop_training(tones, tmp_path, cli, text_fi
     assert np.isfinite(milsed.load(tmp_path / "model").history["loss"]).all()
 
 
-def test_event_times_are_trained_on_and_fit_the_edges(tones, tmp_path):
+def test_added_times_fit_the_edges_of_a_papers_recipe(tones, tmp_path):
     options = {"events": tones / "test_events.tsv", "events_audio": tones / "test"}
     recipe = small_recipe("dcase-baseline", {"decision": {"median": 0, "edge_threshold": 1e-6}})
     model = train(tones, tmp_path / "model", recipe, **options)
@@ -193,16 +200,14 @@ def test_nothing_of_the_users_is_overwritten(tones, tone_model, tmp_path):
     with pytest.raises(MilsedError, match="is not a model"):
         train(tones, tones / "test", overwrite=True)
     (folder / "notes.txt").touch()
-    with pytest.raises(MilsedError, match=r"move notes\.txt"):
-        train(tones, folder, overwrite=True)
-    (folder / "notes.txt").unlink()
     assert train(tones, folder, overwrite=True).recipe.name == LIGHT.name
+    assert (folder / "notes.txt").exists()
 
 
-def test_a_class_in_every_clip_is_refused(tones, tmp_path):
+def test_a_class_in_every_clip_is_refused_by_the_papers_recipes(tones, tmp_path):
     shutil.copytree(tones / "test", tmp_path / "clips/owl")
     with pytest.raises(MilsedError, match="every clip is tagged owl"):
-        milsed.train(tmp_path / "clips", output=tmp_path / "model")
+        milsed.train(tmp_path / "clips", output=tmp_path / "model", recipe=LIGHT)
     assert [path.name for path in tmp_path.iterdir()] == ["clips"]
 
 

@@ -22,6 +22,8 @@ ENOUGH_FRAMES = 400_000  # within those bounds, the hop keeps the data to this m
 LONGEST_BAG_FRAMES = 120_000  # one bag is one batch
 FINEST_HOP, COARSEST_HOP = 16, 640  # samples; or a 50th of a second, if that is more
 HOPS_PER_STRETCH = (40, 150)  # of the coarsest; fewer are a call, and more coarsen the hop
+CODEC_RATE, CODEC_HERTZ = 48_000, 15_000  # at ordinary rates, lossy formats stop near here
+FEW_CLIPS = 15
 WINDOW_FRAMES = 512
 LOOK_AHEAD = 1.0  # seconds, for live audio
 FITTED = ("decision.threshold", "decision.edge_threshold", "decision.gap", "decision.gaps")
@@ -29,7 +31,6 @@ FITTED = ("decision.threshold", "decision.edge_threshold", "decision.gap", "deci
 # Long sounds that come once to a tag are broad kinds, such as rain or a dog, and overlap. They
 # bear strong changes, and need a larger network. The preset's own values are for calls.
 FOR_STRETCHES: dict[str, Any] = {
-    "labelling.calls": False,
     "encoder.channels": (24, 40, 64, 96),
     "encoder.hidden": 128,
     "encoder.dilations": (1, 2, 4, 8),
@@ -48,6 +49,14 @@ FOR_STRETCHES: dict[str, Any] = {
     "training.learning_rate": 8e-3,
     "decision.threshold": 0.8,
     "decision.edge_threshold": 0.35,
+}
+# Mixing teaches nothing where there is no other class, and the network grows sure of itself.
+FOR_ONE_CLASS: dict[str, Any] = {
+    "remix.mix": 0.2,
+    "remix.pastes": 0,
+    "remix.overlay": 0.1,
+    "remix.tag_weight": 0.5,
+    "decision.threshold": 0.9,
 }
 
 
@@ -91,12 +100,11 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
             choose(key, value)
         choose("decision.median", round(12 * hop, 6))
     else:
-        choose("training.batch", 12 * 64 // choose.values.get("features.bands", 64))
-        if len(dataset.classes) == 1:  # no other class to be told from in a mixture
-            choose("remix.pastes", 0)
-            choose("remix.tag_weight", 0.5)
-            choose("remix.overlay", 0.1)
-            choose("remix.mix", 0.2)
+        for key, value in FOR_ONE_CLASS.items() if len(dataset.classes) == 1 else ():
+            choose(key, value)
+        # The more clips a class has, the more its scores can be trusted over the audio's rise.
+        clips = np.median(dataset.tags.sum(axis=0))
+        choose("labelling.rise_power", round(0.3 * min(1, math.sqrt(FEW_CLIPS / clips)), 2))
     _context(found, hop, choose)
     _runs(found, are_stretches, choose)
     if dataset.never_absent.all() and recipe.remix:  # tags alone can teach nothing
@@ -135,7 +143,10 @@ def _features(found: Survey, choose: _Choices) -> float:
     """Choose the rate, band and frames, and return the hop in seconds."""
     if not isinstance(choose.recipe.features, schema.LogMel):
         return _coarsest_hop(found.rate)
-    highest = choose.given("features.highest", min(0.47 * found.rate, 1.25 * found.highest))
+    highest = min(0.47 * found.rate, 1.25 * found.highest)
+    if found.rate <= CODEC_RATE:  # or the network would learn which codec made a clip
+        highest = min(highest, max(CODEC_HERTZ, 1.25 * found.strongest))
+    highest = choose.given("features.highest", highest)
     rate = found.rate
     while rate % 2 == 0 and rate / 2 >= max(2.2 * highest, 1000):
         rate //= 2
@@ -148,7 +159,7 @@ def _features(found: Survey, choose: _Choices) -> float:
     seconds = max(seconds, found.longest_bag / LONGEST_BAG_FRAMES)
     room = min(choose.given(f"features.{name}", math.inf) for name in ("frame", "n_fft"))
     hop = choose("features.hop", min(room, max(FINEST_HOP, 2 * round(seconds * rate / 2))))
-    frame = choose("features.frame", min(room, max(2 * hop, min(4 * hop, 512))))
+    frame = choose("features.frame", min(room, max(round(1.6 * hop), min(4 * hop, 512))))
 
     mel = mel_for(rate, frame, hop, highest=highest)
     choose("features.n_fft", mel.n_fft)
@@ -172,7 +183,7 @@ def _runs(found: Survey, are_stretches: bool, choose: _Choices) -> None:
     if choose("decision.runs", "one" if is_joined else "many") == "many":
         choose("decision.gap", 0)
     else:
-        gap = 0.3 * found.length if are_stretches else max(3 * found.pause, 2 * found.length)
+        gap = 0.35 * found.length if are_stretches else max(3 * found.pause, 2 * found.length)
         choose("decision.gap", float(f"{gap:.2g}"))
 
 

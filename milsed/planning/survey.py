@@ -44,8 +44,8 @@ class Survey:
         rises above the background.
     stretches, stretches_per_tag : (excerpts,)
         With brief pauses blurred: their typical length, and their number for each tag.
-    highest
-        The frequency, in Hz, that nearly all of the sounds stay under.
+    highest, strongest
+        The frequency, in Hz, that nearly all of the sounds stay under; and that their centres do.
     """
 
     rate: int
@@ -58,6 +58,7 @@ class Survey:
     stretches: np.ndarray
     stretches_per_tag: np.ndarray
     highest: float
+    strongest: float
 
 
 class _Look(NamedTuple):
@@ -68,6 +69,7 @@ class _Look(NamedTuple):
     pause: float
     sounds: int
     highest: float
+    strongest: float
 
 
 def survey(dataset: Dataset, channel: int | None, longest: float) -> Survey:
@@ -93,7 +95,8 @@ def survey(dataset: Dataset, channel: int | None, longest: float) -> Survey:
     fine = max(HOPS, key=partial(_median, looks, "rise"))
     coarse = [its[min(COARSE_HOP, max(its))] for its in looks]
     tags = [max(1, dataset.tags[clip].sum()) for clip, _ in places]
-    tops = [its[min(fine, max(its))].highest for its in looks]
+    bands = [its[min(fine, max(its))][-2:] for its in looks]
+    highest, strongest = np.percentile(bands or [[rate / 2] * 2], 95, axis=0).tolist()
     length = float(np.median(lengths)) if is_boxed else _median(looks, "length", fine)
     pause = float(np.median(pauses)) if is_boxed and pauses else _median(looks, "pause", fine)
     return Survey(
@@ -106,7 +109,8 @@ def survey(dataset: Dataset, channel: int | None, longest: float) -> Survey:
         pause=pause,
         stretches=np.array(lengths if is_boxed else [look.length for look in coarse]),
         stretches_per_tag=np.array([look.sounds for look in coarse]) / tags,
-        highest=float(np.percentile(tops or [rate / 2], 95)),
+        highest=highest,
+        strongest=strongest,
     )
 
 
@@ -161,16 +165,17 @@ def _look(waveform: np.ndarray, rate: int, hop: int) -> _Look:
     levels = Spectral(settings)(waveform if len(waveform) else np.zeros(1, np.float32), rate)
     curve, seconds = rise(levels), hop / rate
     if not (found := prominent_sounds(curve)):  # all event, or none
-        return _Look(curve.max(), len(levels) * seconds, 0, 1, rate / 2)
+        return _Look(curve.max(), len(levels) * seconds, 0, 1, rate / 2, 0)
     lengths = np.sort([stop - start for start, stop, _ in found])
     # By time, not by number, or the crumbs of one long sound would outvote it.
     typical = lengths[np.cumsum(lengths).searchsorted(lengths.sum() / 2)]
     pause = np.median([b.start - a.stop for a, b in pairwise(found)] or [0])
     within = np.concatenate([np.arange(start, stop) for start, stop, _ in found])
     profile = 10 * np.log10(band_rises(levels)[within].mean(axis=0) + 1e-9)
-    top = np.flatnonzero(profile >= min(BAND_SHARE * profile.max(), profile.max()))[-1]
-    highest = band_corners(settings)[top + 2]
-    return _Look(curve.max(), typical * seconds, pause * seconds, len(found), highest)
+    own = band_corners(settings)[2:][profile >= min(BAND_SHARE * profile.max(), profile.max())]
+    return _Look(
+        curve.max(), typical * seconds, pause * seconds, len(found), own[-1], np.median(own)
+    )
 
 
 def _median(looks: list[dict[int, _Look]], figure: str, hop: int) -> float:

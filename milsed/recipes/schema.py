@@ -210,16 +210,14 @@ class Remix(Section):
 class Labelling(Section):
     """How the model finds events within what is only known to hold them somewhere."""
 
-    calls: bool = False  # each is a sound that stands out; or else a stretch, with its pauses
-    extent: Threshold = 0.2  # a stretch lasts while above this share of its clip's highest score
-    # The rest are for calls.
     point: PositiveFloat = 0.2  # a point stands for a call from this long before to twice after
     hint: NonNegativeFloat = 1  # at first, the weight of taking what rises for the tags
     rise_power: NonNegativeFloat = 0.3  # evidence is the score times the rise to this power
     peak: Threshold = 0.35  # a call reaches this share of its clip's highest evidence
-    edge: Threshold = 0.4  # and lasts while above this share of its own
+    edge: Threshold = 0.55  # and lasts while above this share of its own
     rival: Chance = 0.7  # it needs this share of the score of the clip's likeliest class
     steady: Threshold = 0.4  # a class that scores this between the rises is not made of calls
+    extent: Threshold = 0.2  # it lasts while above this share of its clip's highest score
 
 
 class Training(Section):

@@ -41,7 +41,10 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
 
     edges = [{"edge_threshold": edge} for edge in EDGES if "decision.edge_threshold" in keys]
     gaps = [{"gap": round(gap * step, 6)} for gap in GAPS if "decision.gap" in keys]
-    options: list[dict[str, Any]] = [{}, *(edge | gap for edge, gap in product(edges or [{}], gaps or [{}]))]
+    options: list[dict[str, Any]] = [
+        {},
+        *(edge | gap for edge, gap in product(edges or [{}], gaps or [{}])),
+    ]
     merits = [merit(counts(option).sum(axis=0)) + LEAST_GAIN * (not option) for option in options]
     best = options[np.argmax(merits)]
     if gaps and "decision.gaps" in keys and len(classes) > 1:

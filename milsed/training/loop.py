@@ -213,9 +213,7 @@ def _built(material: Material) -> tuple[keras.Model, Learner]:
     recipe, dataset, settings = material.recipe, material.dataset, material.recipe.training
     network = build_network(recipe, material.framing, len(dataset.classes))
     has_bags = any(material.timeline(entry).bags for entry in range(len(material.features)))
-    near = (
-        build_near_head(network) if recipe.remix and recipe.labelling.calls and has_bags else None
-    )
+    near = build_near_head(network) if recipe.remix and has_bags else None
     parts = [part for part in (network, near) if part is not None]
     for number, part in enumerate(parts):
         reseed(part, settings.seed + number * 2**32)

@@ -46,11 +46,8 @@ class Remixer:
         self._settings, self._widths = recipe.remix, band_widths(recipe.features)
         self._frames, self._features = material.framing.frames, material.features
         self._apart = round(STEPS_APART * material.framing.stride)
-        self._calls = recipe.labelling.calls
-        self._hint = recipe.labelling.hint * self._calls
-        groups = [*material.tags.T, ~material.tags.any(axis=1)][
-            : len(material.tags.T) + self._calls
-        ]
+        self._hint = recipe.labelling.hint
+        groups = [*material.tags.T, ~material.tags.any(axis=1)]
         self._by_class = [np.flatnonzero(group) for group in groups if group.any()]
         self._colourings = remix.colourings(recipe.remix, len(self._widths), rng)
         self._background = lru_cache(4096)(self._background_of)
@@ -79,7 +76,7 @@ class Remixer:
                 states, hint = np.maximum(states, added.states), np.maximum(hint, its_hint)
         has_frames = self._hint or len(states) > 1
         hint = self._hint * hint / np.maximum(hint.mean(axis=0), 1e-9)
-        return Bag(self._finished(power), states, Weights(1, bool(has_frames), self._calls), hint)
+        return Bag(self._finished(power), states, Weights(1, bool(has_frames), 1), hint)
 
     def _bag_of(self, entry: int) -> Piece:
         """A tagged clip; or one of its windows or points, with what lies around it."""
@@ -171,11 +168,8 @@ class Remixer:
         rng, (entry, _, column, start, stop) = self._rng, event.tolist()
         length = SHORTEST_EXCERPT + self._below(max(0, self._frames - SHORTEST_EXCERPT))
         within = start + self._below(stop - start)
-        if not self._calls:  # the stretch itself, or part of it
-            length = stop - start if rng.random() < 0.5 else min(length, stop - start)
-            times = start + self._below(stop - start - length) + np.zeros(1)
         steps = np.arange(0, length, remix.pace(self._settings, rng))[: self._frames]
-        times = within + steps - steps[self._below(len(steps))] if self._calls else times + steps
+        times = within + steps - steps[self._below(len(steps))]
         frames = np.rint(times).astype(int)
         frames = frames[(frames >= 0) & (frames < self._features.lengths[entry])]
         states = self._states(entry, frames)

@@ -1,8 +1,8 @@
 """Finding the events in what is only known to hold them somewhere.
 
 A network with context may score anywhere near a sound, so its scores never place an event
-alone. A call is a hump in its evidence: the scores times how far the audio rises. A stretch
-follows the scores, but its edges move to where the level changes.
+alone. A call is a hump in its evidence: the scores times how far the audio rises. A steady sound,
+such as rain, need not rise: it follows the scores, but its edges move to where the level changes.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -47,17 +47,12 @@ def label_events(
         for entry in range(len(material.features))
         for span, columns in material.timeline(entry).bags.items()
     }
-    settings, classes = material.recipe.labelling, material.tags.shape[1]
-    scored = list(_scored(material, bags, score, settings.calls and earlier is None))
+    classes = material.tags.shape[1]
+    scored = list(_scored(material, bags, score, earlier is None))
     if len(scored) < len(bags):
         return None
     is_blind = material.dataset.never_absent & (earlier is None)
-    if earlier is not None:
-        is_steady = earlier.is_steady
-    elif settings.calls:
-        is_steady = _steady(material, scored, classes) & ~is_blind
-    else:
-        is_steady = ~is_blind
+    is_steady = earlier.is_steady if earlier else _steady(material, scored, classes) & ~is_blind
 
     rows, peaks, alone = [], [], []
     for bag in scored:
@@ -94,13 +89,16 @@ def _scored(
         bags.items(), wider, score(wider), strict=False
     ):
         steps = (np.arange(piece.start, piece.stop) - around.start + 0.5) / stride - 0.5
-        # Without context the scores flicker.
-        near = ndimage.uniform_filter1d(near[:, columns], 3, axis=0) if uses_near else far[:, columns]
-        both = (
-            np.stack([np.interp(steps, np.arange(len(each)), curve) for curve in each.T], 1)
-            for each in (far[:, columns], np.maximum(near, 0))
-        )
-        yield _Scored(piece, columns, *(each.astype(np.float32) for each in both))
+        far_frames = near_frames = _at(steps, far[:, columns])
+        if uses_near:  # these flicker, and their strides centre them a frame late
+            near = np.maximum(ndimage.uniform_filter1d(near[:, columns], 3, axis=0), 0)
+            near_frames = _at(steps - 1 / stride, near)
+        yield _Scored(piece, columns, far_frames, near_frames)
+
+
+def _at(steps: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    curves = [np.interp(steps, np.arange(len(scores)), curve) for curve in scores.T]
+    return np.stack(curves, axis=1, dtype=np.float32)
 
 
 def _steady(material: Material, scored: list[_Scored], classes: int) -> np.ndarray:
@@ -125,7 +123,7 @@ def _events(
     fit = np.sqrt(_of_highest(bag.far) * _of_highest(bag.near))
     for place, column in enumerate(bag.columns):
         if is_steady[column]:
-            pause = max(gap, settings.calls * round(settings.point / hop))
+            pause = max(gap, round(settings.point / hop))
             spans = stretches(bag.far[:, place], material.frames(bag.piece), settings.extent, pause)
         elif is_blind[column]:
             spans = [peak[:2] for peak in rise.prominent_sounds(material.rise(bag.piece))]
