@@ -15,11 +15,11 @@ from timing import MILSED, timed
 import milsed
 from milsed.cli.parser import Parser
 from milsed.data import Dataset
+from milsed.data.cache import ENTRIES_PER_SHARD, FeatureCache
+from milsed.data.entries import Entries
+from milsed.data.shards import PLACE, new_shard_name, write_index, write_shard
 from milsed.features import make_extractor
-from milsed.features.cache import ENTRIES_PER_SHARD, FeatureCache
-from milsed.features.entries import Entries
 from milsed.features.framing import Framing
-from milsed.features.shards import PLACE, new_shard_name, write_index, write_shard
 from milsed.labels import Event, Labels
 from milsed.models import load_model
 from milsed.recipes import Recipe
@@ -89,7 +89,7 @@ def report(clips: int, name: str, *command: object) -> None:
 
 def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
     """Give every clip and copy a cache entry, in shards that are hard links to one real one."""
-    framing = Framing(recipe, make_extractor(recipe, to_train=True))
+    framing = Framing(recipe, make_extractor(recipe))
     store = FeatureCache(framing, longest=recipe.training.longest, cache=cache)
     real = store.features(Entries.of(dataset.paths[:ENTRIES_PER_SHARD]))
     places = write_shard(store.folder, ((n, real[n], False) for n in range(len(real))))
@@ -103,19 +103,19 @@ def stand_in_copies(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
 
 
 def sampler(dataset: Dataset, recipe: Recipe, cache: Path) -> None:
-    material, labels = prepare(dataset, recipe, cache=cache).training, None
+    examples, labels = prepare(dataset, recipe, cache=cache).training, None
     if recipe.remix:  # pasting costs most, and needs frame labels: here a third of each clip
-        scores = np.zeros((material.framing.steps, len(dataset.classes)))
+        scores = np.zeros((examples.framing.steps, len(dataset.classes)))
         scores[: len(scores) // 3] = 1
-        labels = label_events(material, lambda pieces: [(scores, scores)] * len(pieces), None)
+        labels = label_events(examples, lambda pieces: [(scores, scores)] * len(pieces), None)
     with threadpool_limits(1):
         began = time.perf_counter()
         clips = sum(
-            len(batch["features"]) for batch in islice(epoch_batches(material, 0, labels), 512)
+            len(batch["features"]) for batch in islice(epoch_batches(examples, 0, labels), 512)
         )
         rate = clips / (time.perf_counter() - began)
     print(
-        f"{recipe.name}: {len(material.features):,} entries give {rate:,.0f} clips/s, "
+        f"{recipe.name}: {len(examples.features):,} entries give {rate:,.0f} clips/s, "
         f"with {len(list(Path('/proc/self/fd').iterdir()))} open files",
         flush=True,
     )

@@ -16,8 +16,8 @@ from timing import MILSED, timed
 import milsed
 from milsed.audio import read_audio, resample
 from milsed.cli.parser import Parser
+from milsed.core.runtime import NETWORK_FILE, Runtime
 from milsed.models import load_model
-from milsed.networks.runtime import NETWORK_FILE, Runtime
 from milsed.studies import run_script
 
 IN_PYTHON = "import milsed, sys; milsed.load(sys.argv[1]).detect(sys.argv[2]).events"

@@ -5,7 +5,7 @@ from itertools import product
 import pandas as pd
 
 import milsed
-from milsed.report.plots import plot_sweep, save_figure
+from milsed.drawing.plots import plot_sweep, save_figure
 from milsed.studies import open_study, run_script, study_parser, write_table
 
 FACTORS = ["block_size", "gru_layers", "pooling", "augmentation"]

@@ -1,7 +1,7 @@
 """Table 2 of the paper on multiple instance learning with embeddings (DCASE 2017)."""
 
 import milsed
-from milsed.report.plots import save_figure
+from milsed.drawing.plots import save_figure
 from milsed.studies import open_study, run_script, study_parser, write_table
 from milsed.studies.tables import with_intervals, write_submission
 

@@ -12,26 +12,28 @@ Each name is imported when it is first used, and only training loads Keras.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from milsed.core import __version__ as __version__
 
 _HOMES = {
-    "AudioError": "errors",
+    "AudioError": "core.errors",
     "Dataset": "data",
     "Detections": "detection.results",
     "Detector": "models",
     "Evaluation": "metrics.evaluation",
-    "MilsedError": "errors",
+    "MilsedError": "core.errors",
     "Model": "models",
     "Recipe": "recipes",
     "check": "planning.check",
     "cross_validate": "studies.cross_validation",
-    "ensemble": "models.ensemble",
+    "ensemble": "models.combining",
     "evaluate": "metrics.evaluation",
     "export": "models.export",
     "load": "models",
     "load_dataset": "data",
     "load_recipe": "recipes",
     "read_labels": "labels",
+    "register_encoder": "recipes.registry",
+    "register_pooling": "recipes.registry",
     "train": "training.trainer",
     "write_report": "report.page",
 }
@@ -53,21 +55,24 @@ __all__ = [
     "load_dataset",
     "load_recipe",
     "read_labels",
+    "register_encoder",
+    "register_pooling",
     "train",
     "write_report",
 ]
 
 if TYPE_CHECKING:
+    from milsed.core.errors import AudioError, MilsedError
     from milsed.data import Dataset, load_dataset
     from milsed.detection.results import Detections
-    from milsed.errors import AudioError, MilsedError
     from milsed.labels import read_labels
     from milsed.metrics.evaluation import Evaluation, evaluate
     from milsed.models import Detector, Model, load
-    from milsed.models.ensemble import ensemble
+    from milsed.models.combining import ensemble
     from milsed.models.export import export
     from milsed.planning.check import check
     from milsed.recipes import Recipe, load_recipe
+    from milsed.recipes.registry import register_encoder, register_pooling
     from milsed.report.page import write_report
     from milsed.studies.cross_validation import cross_validate
     from milsed.training.trainer import train

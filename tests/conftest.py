@@ -11,8 +11,8 @@ from hypothesis import settings
 
 import milsed
 from milsed import MilsedError
-from milsed.augment import muda_copies
 from milsed.cli import main
+from milsed.data.augment import muda_copies
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -13,12 +13,12 @@ import pytest
 from helpers import small_recipe, wait_until
 
 from milsed import MilsedError, load_dataset, load_recipe
-from milsed.augment.copies import Copy
+from milsed.core.parallel import parallel_map
+from milsed.data.augment.copies import Copy
+from milsed.data.cache import FeatureCache
+from milsed.data.entries import Entries
 from milsed.features import make_extractor
-from milsed.features.cache import FeatureCache
-from milsed.features.entries import Entries
 from milsed.features.framing import Framing
-from milsed.parallel import parallel_map
 from milsed.studies import Study, open_corpus
 from milsed.training.preparation import prepare
 
@@ -145,6 +145,5 @@ def test_a_run_whose_worker_is_killed_goes_on_elsewhere(cluster, tones, tmp_path
 
 
 def test_a_bad_address_gets_a_clear_error():
-    pytest.importorskip("distributed")
     with pytest.raises(MilsedError, match="no Dask scheduler answers"):
         list(parallel_map(abs, [1], scheduler="nonsense://127.0.0.1:1"))

@@ -8,7 +8,7 @@ import soundfile
 
 import milsed
 from milsed import Dataset, MilsedError, load_dataset, load_recipe
-from milsed.augment.copies import ORIGINAL
+from milsed.data.augment.copies import ORIGINAL
 from milsed.data.splits import folds, split
 from milsed.training.sampling import class_weights, plan_draws, stream
 

@@ -9,7 +9,7 @@ import soundfile
 from helpers import MILSED, assert_same_events, encode, run, wait_until
 
 import milsed
-import milsed.parallel
+import milsed.core.parallel
 from milsed import AudioError, MilsedError
 from milsed.audio import read_audio, resample
 from milsed.labels import Event, Labels
@@ -171,7 +171,7 @@ def test_pcm_on_standard_input(model, scenes):
 
 @pytest.mark.parametrize("name", ["long.wav", "long.mp3"])
 def test_a_long_file_is_never_held_whole(model, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(milsed.parallel, "core_count", lambda: 1)
+    monkeypatch.setattr(milsed.core.parallel, "core_count", lambda: 1)
     audio = np.random.default_rng(0).uniform(-0.1, 0.1, 40 * 60 * 8000).astype(np.float32)
     soundfile.write(tmp_path / name, audio, 8000)
     tracemalloc.start()

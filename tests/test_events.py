@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from milsed.core.scores import Scores
 from milsed.detection.events import EventDecoder
-from milsed.detection.scores import Scores
 from milsed.detection.windows import Cutter, Windowing
 from milsed.labels import Event
 from milsed.recipes.schema import Decision

@@ -1,7 +1,6 @@
 import json
 import runpy
 import sys
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -32,21 +31,15 @@ def script(monkeypatch):
     return call
 
 
-def lay_out_dcase(folder, labels, tones, per_class=None):
-    """The download as it unpacks: real label rows, and tones under the real names."""
+def lay_out_dcase(folder, labels, tones):
+    """The download as it unpacks: the label files, and tones under their names."""
     clips = sorted(tones.glob("train/*"))
     (folder / "groundtruth_release").mkdir(parents=True)
     for part, audio in AUDIO_FOLDERS.items():
-        seen, names = Counter(), set()
-        for row in (labels / f"groundtruth_weak_label_{part}_set.csv").read_text().splitlines():
-            name, _, _, label = row.split("\t")
-            seen[label] += 1
-            names |= {name} if per_class is None or seen[label] <= per_class else set()
+        rows = (labels / f"groundtruth_weak_label_{part}_set.csv").read_text().splitlines()
+        names = {row.split("\t")[0] for row in rows}
         for path in labels.glob(f"groundtruth_*_{part}_set.csv"):
-            rows = [
-                r for r in path.read_bytes().splitlines(True) if r.split(b"\t")[0].decode() in names
-            ]
-            (folder / "groundtruth_release" / path.name).write_bytes(b"".join(rows))
+            (folder / "groundtruth_release" / path.name).write_bytes(path.read_bytes())
         (folder / audio).mkdir()
         for number, name in enumerate(sorted(names)):
             (folder / audio / f"Y{name}").symlink_to(clips[number % len(clips)])
@@ -63,8 +56,25 @@ def test_the_whole_dcase_download_opens(reference_data, tones, tmp_path):
     assert all(path.endswith(f"/Y{name}") for name, path in corpus.parts["test"].sources.items())
 
 
-def test_table_3_the_search_and_the_sweep_on_dcase(script, reference_data, tones, tmp_path):
-    data, out = lay_out_dcase(tmp_path / "dcase", reference_data / "dcase2017", tones, 2), tmp_path
+def write_dcase_labels(folder):
+    """Rows in the challenge's form, under names that start as awkwardly as its own."""
+    folder.mkdir()
+    for part in AUDIO_FOLDERS:
+        weak, strong = [], []
+        for number in range(12):
+            name = f"{'-YY_'[number % 4]}{part[:2]}{number:08d}_30.000_40.000.wav"
+            label = ["Air horn, truck horn", "Car", "Police car (siren)"][number % 3]
+            weak.append(f"{name}\t30.000\t40.000\t{label}\r\n")
+            strong.append(f"{name}\t0.{number:03d}\t1.500\t{label}\n")
+        (folder / f"groundtruth_weak_label_{part}_set.csv").write_bytes("".join(weak).encode())
+        if part != "training":
+            (folder / f"groundtruth_strong_label_{part}_set.csv").write_text("".join(strong))
+    return folder
+
+
+def test_table_3_the_search_and_the_sweep_on_dcase(script, tones, tmp_path):
+    labels, out = write_dcase_labels(tmp_path / "labels"), tmp_path
+    data = lay_out_dcase(tmp_path / "dcase", labels, tones)
     script("table3.py", data, "-o", out, *BUDGET)
     table = pd.read_csv(out / "crnn-table3.csv")
     assert table["(W) F1"][1::2].tolist() == [0.459, 0.440, 0.455, 0.380]

@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import librosa
@@ -12,10 +13,10 @@ from hypothesis import strategies as st
 
 from milsed import MilsedError, load_recipe
 from milsed.audio import resample
-from milsed.augment.copies import Copy, make_copies
+from milsed.data.augment.copies import Copy, make_copies
+from milsed.data.cache import FeatureCache
+from milsed.data.entries import Entries
 from milsed.features import make_extractor
-from milsed.features.cache import FeatureCache
-from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 
 
@@ -37,26 +38,24 @@ def with_deltas(values, orders):
     return np.vstack([values, *deltas]).T
 
 
-@pytest.mark.parametrize("to_train", [True, False])
 @pytest.mark.parametrize("seconds", [10, 1.024])
-def test_the_crnn_features_are_pumpps(to_train, seconds):
+def test_the_crnn_features_are_pumpps(seconds):
     audio = noisy_chirp(seconds, 44100)
     mel = pumpp.feature.Mel(
         "mel", sr=44100, hop_length=1024, n_fft=2048, n_mels=128, log=True, conv="tf"
     )
-    frames = make_extractor(load_recipe("crnn-b"), to_train=to_train)(audio, 44100)
+    frames = make_extractor(load_recipe("crnn-b"))(audio, 44100)
     assert frames.shape == (len(audio) // 1024, 128)
     np.testing.assert_allclose(frames, mel.transform(audio, 44100)["mel/mag"][0, ..., 0], atol=0.01)
 
 
-@given(samples=st.integers(1, 9000), level=st.sampled_from([0, 1e-4, 1]))
-def test_the_crnn_detects_on_the_features_that_it_trains_on(samples, level):
-    audio = level * np.random.default_rng(samples).standard_normal(samples, np.float32)
-    trained, detected = (
-        make_extractor(load_recipe("crnn-b"), to_train=to_train)(audio, 44100)
-        for to_train in (True, False)
-    )
-    np.testing.assert_allclose(detected, trained, atol=0.01, strict=True)
+@given(samples=st.integers(2048, 9000), level=st.sampled_from([1e-4, 1]))
+def test_the_crnn_features_are_pumpps_at_any_length_and_level(samples, level):
+    audio = np.random.default_rng(samples).standard_normal(samples, np.float32)
+    audio -= audio.mean()
+    theirs = pumpp.feature.Mel("mel", 44100, 1024, 2048, 128, log=True).transform_audio(audio)
+    ours = make_extractor(load_recipe("crnn-b"))(level * audio, 44100)
+    np.testing.assert_allclose(ours, theirs["mag"], atol=0.01)
 
 
 def test_log_mel_and_its_delta_are_librosas():
@@ -168,3 +167,18 @@ def test_too_little_disk_is_refused_before_any_work(clips, tmp_path, monkeypatch
     with pytest.raises(MilsedError, match=r"take about .* GB"):
         cached(clips, tmp_path)
     assert not list(tmp_path.rglob("*.f16"))
+
+
+def test_the_cache_gives_up_what_was_used_longest_ago(clips, tmp_path, monkeypatch):
+    kinds = [cached(clips, tmp_path / "cache", {"features.bands": n}) for n in (16, 17, 18)]
+    for age, kind in zip((9e5, 1e5, 0), kinds, strict=True):
+        for index in kind._cache.folder.glob("*.index"):
+            os.utime(index, (time.time() - age,) * 2)
+
+    def left(gigabytes):
+        monkeypatch.setenv("MILSED_CACHE_GB", str(gigabytes))
+        kinds[2]._cache.trim()
+        return [any(kind._cache.folder.iterdir()) for kind in kinds]
+
+    size = sum(path.stat().st_size for path in tmp_path.glob("cache/*/*.f16")) / 1e9
+    assert [left(1.01 * size), left(0.69 * size), left(0)] == [[1, 1, 1], [0, 1, 1], [0, 0, 1]]

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import milsed
+from milsed.core.spans import Span, State
 from milsed.data.splits import split
 from milsed.data.timeline import Timeline
-from milsed.labels.spans import Span, State
 from milsed.training.bags import Bag, Weights, targets_of
 
 LETTERS = "-?sT"  # absent, unknown, somewhere, throughout

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from milsed import MilsedError, read_labels
+from milsed.core.spans import Span, State
 from milsed.labels import Event, folder_labels, match_names
 from milsed.labels.names import TableName
-from milsed.labels.spans import Span, State
 
 RAVEN = "Selection|View|Channel|Begin Time (s)|End Time (s)|Low Freq (Hz)|High Freq (Hz)"
 

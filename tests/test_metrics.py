@@ -9,7 +9,7 @@ from psds_case import psds_case
 from sklearn.metrics import f1_score
 
 from milsed import MilsedError, evaluate
-from milsed.detection.scores import Scores
+from milsed.core.scores import Scores
 from milsed.labels import Event, Labels
 from milsed.metrics import sed
 

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import onnxruntime
 import pytest
+from helpers import small_recipe
 
 import milsed
 from milsed import MilsedError
@@ -108,3 +109,33 @@ def test_an_ensemble_of_two_sample_rates_is_not_exported(tone_model, tmp_path):
 def test_members_must_share_their_classes(tone_model, model, tmp_path):
     with pytest.raises(MilsedError, match="differ in horn"):
         milsed.ensemble([model, tone_model("mil-cnn")], tmp_path / "both")
+
+
+def edited(model, folder, change):
+    manifest = shutil.copytree(model.folder, folder) / "model.json"
+    fields = json.loads(manifest.read_text())
+    change(fields)
+    manifest.write_text(json.dumps(fields))
+    return milsed.load(folder)
+
+
+def test_an_edited_threshold_holds(tone_model, tmp_path):
+    model = tone_model("dcase-baseline")
+    for_all = edited(model, tmp_path / "all", lambda m: m["decision"].update(threshold=0.2))
+    for_one = edited(model, tmp_path / "one", lambda m: m["thresholds"].update(hum=0.2))
+    assert (for_all.thresholds.tolist(), for_one.thresholds.tolist()) == ([0.2, 0.2], [0.2, 0.5])
+
+
+def test_a_model_searches_the_channel_that_it_trained_on(tones, tmp_path):
+    recipe = small_recipe("mil-dnn-mfcc", {"encoder.dense": [4], "training.steps": 2})
+    labels = tones / "train_tags.csv"
+    model = milsed.train(tones / "train", labels, tmp_path / "m", recipe=recipe, channel=1)
+    first, second = (read_audio(tones / f"test/test00{n}.wav")[0] for n in (1, 2))
+
+    def scores(model, audio, **options):
+        return model.scores(audio, rate=16000, **options)["audio"].values.tolist()
+
+    stereo = np.column_stack([first, second])
+    assert scores(model, stereo) == scores(model, first) != scores(model, stereo, channel=0)
+    other = edited(model, tmp_path / "second", lambda m: m.update(channel=2))
+    assert scores(other, stereo) == scores(other, second) == scores(model, second)

@@ -5,7 +5,7 @@ from helpers import SMALL
 
 import milsed
 from milsed import MilsedError
-from milsed.augment.copies import Copy, make_copies, muda_copies_of
+from milsed.data.augment.copies import Copy, make_copies, muda_copies_of
 from milsed.training.preparation import prepare
 
 RATE = 22050

@@ -15,11 +15,11 @@ from helpers import ROOT, run
 
 import milsed
 from milsed import MilsedError
+from milsed.core.outputs import locked
+from milsed.core.storage import clear_abandoned_drafts, draft_file
 from milsed.detection import archive
 from milsed.detection.journal import Journal
 from milsed.models.folder import claimed_model_folder, copy_model, new_model_folder
-from milsed.outputs import locked
-from milsed.storage import clear_abandoned_drafts, draft_file
 
 DETECT = "detect model audio --threshold 0.1"
 COMMANDS = {
@@ -189,7 +189,7 @@ def test_a_model_folder_is_held_for_one_run():
 
 def test_what_a_kill_leaves_is_cleared(cli):
     code = """if True:
-        import os, milsed.outputs as o, milsed.storage as s
+        import os, milsed.core.outputs as o, milsed.core.storage as s
         with o.locked("out.tsv"), s.atomic_file("out.tsv"), s.atomic_file("scores/a.tsv"):
             with s.atomic_folder("fused"), s.atomic_file("another.tsv"):
                 os._exit(9)"""

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from milsed import Dataset, load_recipe
-from milsed.augment import remix
+from milsed.core.spans import State
+from milsed.data.augment import remix
+from milsed.data.entries import Entries
 from milsed.features import make_extractor
-from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 from milsed.features.rise import peaks
 from milsed.features.spectral import band_widths
-from milsed.labels.spans import State
-from milsed.recipes.schema import Labelling
+from milsed.recipes.schema import Labelling, Remix
+from milsed.training.examples import Examples
 from milsed.training.frame_labels import FrameLabels
-from milsed.training.material import Material
 from milsed.training.remixer import Remixer
 from milsed.training.self_labelling import calls, label_events, stretches
 
@@ -33,32 +33,32 @@ class Clips(list):
         self.entries = Entries.of(["quiet", "loud"])
 
 
-def material(settings=None):
+def examples(settings=None):
     """A steady background, and the same with sound "b" in band 40 from frame 100 to 200."""
     quiet, loud = np.full((2, 512, 64), -60, np.float16)
     loud[100:200, 40] = -20
     names, recipe = ["quiet", "loud"], load_recipe("default", settings)
     dataset = Dataset(names, names, ["a", "b"], np.array([[0, 0], [0, 1]], bool), names)
     framing = Framing(recipe, make_extractor(recipe))
-    return Material(dataset, Clips([quiet, loud]), np.ones(2), recipe, framing)
+    return Examples(dataset, Clips([quiet, loud]), np.ones(2), recipe, framing)
 
 
-def labels_of(material, near=slice(25, 50)):
+def labels_of(examples, near=slice(25, 50)):
     """The scores with context spill far beyond the sound, and a class that is no tag scores too."""
     scores = np.full((2, 128, 2), 0.01)
     scores[0, 5:100, 1] = scores[1, near, 1] = scores[:, 70:90, 0] = 0.9
-    return label_events(material, lambda pieces: [scores] * len(pieces), None)
+    return label_events(examples, lambda pieces: [scores] * len(pieces), None)
 
 
 def test_labels_lie_on_the_sound_and_only_for_their_clips_tags():
-    found = labels_of(material())
+    found = labels_of(examples())
     ((entry, state, column, start, stop),) = found.rows.tolist()
     assert (entry, state, column) == (1, State.THROUGHOUT, 1)
     np.testing.assert_allclose([start, stop], [100, 200], atol=3)
 
 
 def test_a_class_that_also_scores_between_the_rises_is_steady():
-    found = labels_of(material(), near=slice(None))
+    found = labels_of(examples(), near=slice(None))
     assert found.is_steady.tolist() == [False, True]
     assert found.rows[0, -1] - found.rows[0, -2] > 350
 
@@ -88,21 +88,23 @@ def test_a_stretchs_edges_move_to_the_sounds_own(onset, length, errors):
     frames[onset : onset + length, 10:30] += 20
     scores = np.zeros(500)
     scores[onset + errors[0] : onset + length + errors[1]] = 0.9
-    np.testing.assert_array_equal(stretches(scores, frames, 0.2, 0), [(onset, onset + length)])
+    np.testing.assert_array_equal(
+        stretches(scores, frames, Labelling(), 0), [(onset, onset + length)]
+    )
 
 
 @pytest.mark.parametrize(("gap", "spans"), [(38, [(100, 120), (160, 180)]), (42, [(100, 180)])])
 def test_a_pause_within_the_gap_stays_in_its_stretch(gap, spans):
     frames = np.full((500, 64), -60, np.float16)
     frames[100:120] = frames[160:180] = -30
-    assert stretches(1.0 * (frames[:, 0] > -40), frames, 0.2, gap) == spans
+    assert stretches(1.0 * (frames[:, 0] > -40), frames, Labelling(), gap) == spans
 
 
 @given(length=st.integers(1, 90), gap=st.integers(0, 20), seed=st.integers(0, 999))
 def test_every_tag_gets_a_stretch_within_its_clip(length, gap, seed):
     rng = np.random.default_rng(seed)
     frames = rng.normal(-60, 9, (length, 64)).astype(np.float16)
-    spans = stretches(rng.random(length) ** 6, frames, 0.2, gap)
+    spans = stretches(rng.random(length) ** 6, frames, Labelling(), gap)
     assert spans
     assert all(0 <= start < stop <= length for start, stop in spans)
 
@@ -125,7 +127,7 @@ def test_cached_levels_become_their_powers():
 
 @pytest.mark.parametrize("levels", [(-6, 20), "own"])
 def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(rng, levels):
-    clips = material({"remix": PLAIN | {"pastes": 1, "paste_levels": levels}})
+    clips = examples({"remix": PLAIN | {"pastes": 1, "paste_levels": levels}})
     bags = list(
         islice(Remixer(clips, FrameLabels(clips, labels_of(clips)), rng).bags(repeat(0)), 30)
     )
@@ -158,7 +160,7 @@ def test_contrast_scales_the_ranges_of_spectrum_and_loudness_within_its_setting(
     ranges = []
     for _ in range(400):
         power = np.outer([1, 0.5], [1, 0.1]).astype(np.float32)
-        remix.change_contrast(power, np.ones(2, np.float32), 0.4, rng)
+        remix.change_contrast(power, np.ones(2, np.float32), Remix(contrast=0.4), rng)
         ranges.append(np.log([power[1, 0], power[0, 1]] / power[0, 0]) / np.log([0.5, 0.1]))
     np.testing.assert_allclose(np.min(ranges, axis=0), [0.7, 0.6], atol=0.02)
     np.testing.assert_allclose(np.max(ranges, axis=0), [1.5, 1.4], atol=0.02)

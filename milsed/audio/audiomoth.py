@@ -15,7 +15,7 @@ import soundfile
 
 from milsed.audio.decoder import BLOCK_SAMPLES, Decoder, read_at, silence
 from milsed.audio.headers import Extent
-from milsed.storage import PathLike
+from milsed.core.storage import PathLike
 
 BLOCK, BITS = 256, 32
 TRIGGERED_NAME = re.compile(r"(T\.WAV|\dT\.(?i:wav))$")

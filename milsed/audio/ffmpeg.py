@@ -15,7 +15,7 @@ from milsed.audio.faults import WRONG_LENGTH, Fault, cut_short
 from milsed.audio.packets import Frames, all_packets, end_of, kind_of, open_container
 from milsed.audio.stated_size import stated_size
 from milsed.audio.timeline import Timeline
-from milsed.errors import AudioError
+from milsed.core.errors import AudioError
 
 # In seconds.
 SEEK_MARGIN = 1.0  # for a codec to settle

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePath
 
-from milsed.errors import MilsedError
-from milsed.progress import say
-from milsed.storage import PathLike
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say
+from milsed.core.storage import PathLike
+from milsed.core.suffixes import AUDIO_SUFFIXES
 
-AUDIO_SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".aif"}
-AUDIO_SUFFIXES |= {".aiff", ".aifc", ".au", ".caf"}
-AUDIO_SUFFIXES |= {".mp3", ".opus", ".m4a", ".aac", ".wma", ".amr", ".wv"}
-AUDIO_SUFFIXES |= {".mp4", ".mov", ".webm", ".mkv", ".mka", ".avi", ".3gp"}
 # Operating systems and network drives keep deleted files and thumbnails in these.
 SYSTEM_FOLDERS = {"$recycle.bin", "recycler", "#recycle", "@recycle", "@eadir", "__macosx"}
 SYSTEM_FOLDERS |= {"system volume information", "lost+found"}

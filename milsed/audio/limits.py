@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from milsed.errors import AudioError
+from milsed.core.errors import AudioError
 
 MIN_RATE, MAX_RATE = 100, 768_000
 MAX_CHANNELS = 64
@@ -10,12 +10,20 @@ MAX_SECONDS = 1e7
 MAX_SAMPLE = 2.0**32  # some programs save 32-bit integers as floats, unscaled
 
 
+class UnlessMono(int):
+    """A channel to use where there are several."""
+
+
+def chosen_channel(channel: int | None, channels: int) -> int | None:
+    return None if isinstance(channel, UnlessMono) and channels == 1 else channel
+
+
 def check_layout(rate: int, channels: int, channel: int | None) -> None:
     if not MIN_RATE <= rate <= MAX_RATE:
         raise AudioError(f"a sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE}")
     if not 0 < channels <= MAX_CHANNELS:
         raise AudioError(f"{channels} channels is outside 1 to {MAX_CHANNELS}")
-    if channel is not None and not 1 <= channel <= channels:
+    if (channel := chosen_channel(channel, channels)) is not None and not 1 <= channel <= channels:
         raise AudioError(f"there is no channel {channel}; they run from 1 to {channels}")
 
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from milsed.audio.limits import check_floats, check_layout
-from milsed.errors import AudioError
+from milsed.audio.limits import check_floats, check_layout, chosen_channel
+from milsed.core.errors import AudioError
 
 SEGMENT_SECONDS = 0.5
 FADE_SECONDS = 0.02
@@ -76,8 +76,8 @@ class Mixer:
             raise AudioError("audio must be numbers, shaped (samples,) or (samples, channels)")
         block = samples[:, None] if samples.ndim == 1 else samples
         check_layout(self._rate, block.shape[1], self._channel)
-        if self._channel is not None:
-            block = block[:, self._channel - 1 : self._channel]
+        if (channel := chosen_channel(self._channel, block.shape[1])) is not None:
+            block = block[:, channel - 1 : channel]
         if block.dtype.kind == "f" and block.size:
             check_floats(block)
         if block.dtype.kind == "f" or block.dtype == np.int16:

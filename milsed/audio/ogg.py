@@ -15,7 +15,7 @@ import numpy as np
 from milsed.audio import ffmpeg
 from milsed.audio.decoder import Decoder, View, read_at, silence
 from milsed.audio.faults import Fault, cut_short
-from milsed.errors import AudioError
+from milsed.core.errors import AudioError
 
 PAGE = b"OggS\0"
 FIRST_PAGE = re.compile(rb"OggS\0\x02\0{8}....\0{4}", re.DOTALL)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -16,9 +16,17 @@ from milsed.audio.faults import WRONG_LENGTH, Fault, cut_short, describe
 from milsed.audio.headers import Extent, sound_extent
 from milsed.audio.limits import check_layout, check_seconds
 from milsed.audio.mixing import Mixer
-from milsed.errors import AudioError
-from milsed.progress import say
-from milsed.storage import PathLike
+from milsed.core.errors import AudioError
+from milsed.core.progress import say
+from milsed.core.storage import PathLike
+
+
+class Waveform(NamedTuple):
+    samples: np.ndarray
+    rate: int
+
+
+Source = str | Waveform  # a path, or audio in memory
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 
 INTERRUPTED = 130
 RESUMING = {"demo", "train", "detect"}

@@ -12,9 +12,9 @@ import numpy as np
 
 import milsed
 from milsed.cli.parser import PCM_FORMATS
-from milsed.errors import MilsedError
-from milsed.outputs import claimed
-from milsed.progress import say
+from milsed.core.errors import MilsedError
+from milsed.core.outputs import claimed
+from milsed.core.progress import say
 
 SOME_UNREADABLE = 3
 
@@ -70,7 +70,7 @@ def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
     from milsed.audio.limits import check_layout
     from milsed.labels.writing import event_record
 
-    check_layout(args.rate, args.channels, args.channel)
+    check_layout(args.rate, args.channels, detector.channel(args.channel))
     live = detector.live(args.rate, channel=args.channel)
     live.push(np.zeros((0, args.channels)))  # the delay depends on their number
     say(f"Listening; an event is printed at most {live.delay:.1f} s after it ends")
@@ -96,7 +96,7 @@ def evaluate(args: Namespace) -> None:
         scored = milsed.evaluate(*tables, scores=args.scores, columns=dict(args.column))
         print(json.dumps(scored.to_dict(), indent=1, ensure_ascii=False) if args.json else scored)
         if picture:
-            from milsed.report.plots import save_figure
+            from milsed.drawing.plots import save_figure
 
             save_figure(scored.plot_confusions(), picture)
 
@@ -121,11 +121,11 @@ def ensemble(args: Namespace) -> None:
 
 def embed(args: Namespace) -> int:
     from milsed.audio import name_audio
-    from milsed.detection.embedding_files import embed_to_files
     from milsed.models import load_model
+    from milsed.models.embedding_files import embed_to_files
 
     model, paths = load_model(args.model), name_audio(args.audio)
-    options = {"channel": args.channel, "overwrite": args.overwrite}
+    options = {"channel": model.channel(args.channel), "overwrite": args.overwrite}
     return _status(len(embed_to_files(model, paths, args.output, **options)))
 
 

@@ -63,7 +63,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "--channel": {
         "type": int,
         "metavar": "N",
-        "help": "use this one, counted from 1, not the mean",
+        "help": "use this one, counted from 1, not their mix; a model keeps the one it trained on",
     },
     "--overwrite": {"action": "store_true", "help": "replace outputs that exist"},
     "--scheduler": {"metavar": "ADDRESS", "help": "work on this Dask cluster"},

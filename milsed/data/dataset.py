@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from milsed.audio import find_audio
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
+from milsed.core.spans import Span, State, only_around_boxes, without_times
+from milsed.core.storage import PathLike, digest, file_stamp
 from milsed.labels import Labels, folder_labels, match_names, read_each, read_labels, spelled_as
 from milsed.labels.labels import in_layers
-from milsed.labels.spans import Span, State, only_around_boxes, without_times
 from milsed.labels.spelling import class_key
-from milsed.progress import say, some
-from milsed.storage import PathLike, digest, file_stamp
 
 Listened = Literal["all", "boxes"]
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from milsed.core.errors import MilsedError
+from milsed.core.progress import some
 from milsed.data.dataset import Dataset
-from milsed.errors import MilsedError
-from milsed.progress import some
 from milsed.recipes import Recipe
 
 

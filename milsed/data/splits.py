@@ -9,10 +9,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from milsed.core.errors import MilsedError
+from milsed.core.spans import Span, State
+from milsed.core.storage import digest
 from milsed.data.dataset import Dataset
-from milsed.errors import MilsedError
-from milsed.labels.spans import Span, State
-from milsed.storage import digest
 
 FEWEST_HELD_GROUPS = 2
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from milsed.labels.spans import Span, State
+from milsed.core.spans import Span, State
 
 STATE, CLASS, START, STOP = range(4)
 EVERY_CLASS = -1

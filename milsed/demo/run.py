@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import milsed
+from milsed.core.errors import MilsedError
+from milsed.core.outputs import locked
+from milsed.core.progress import say
 from milsed.demo.scenes import write_scenes
-from milsed.errors import MilsedError
-from milsed.outputs import locked
-from milsed.progress import say
-from milsed.report.plots import save_figure
+from milsed.drawing.plots import save_figure
 
 SETTINGS = {"training.steps": 60}
 NOTICE_FILE = "SYNTHETIC.txt"

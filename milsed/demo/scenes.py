@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from milsed.core.parallel import parallel_map
 from milsed.labels import Event
 from milsed.labels.writing import FileResult, write_events, write_tags
-from milsed.parallel import parallel_map
 
 RATE = 32000
 SCENE_SECONDS = 10.0

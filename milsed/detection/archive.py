@@ -9,22 +9,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import milsed
+from milsed.core import __version__
+from milsed.core.errors import AudioError
+from milsed.core.outputs import check_outputs, locked
+from milsed.core.parallel import parallel_map
+from milsed.core.progress import progress_bar, say
+from milsed.core.storage import PathLike, clear_drafts, digest, draft_file, file_stamp
 from milsed.detection.engine import Part, Searched, decode, score_sources
 from milsed.detection.journal import Journal, open_journal
 from milsed.detection.notices import Notices
 from milsed.detection.score_files import score_paths, written_to
-from milsed.errors import AudioError
+from milsed.detection.scoring import Scoring
 from milsed.labels.writing import FileResult, event_outputs, tag_delimiter, write_events, write_tags
-from milsed.outputs import check_outputs, locked
-from milsed.parallel import parallel_map
-from milsed.progress import progress_bar, say
-from milsed.storage import PathLike, clear_drafts, digest, draft_file, file_stamp
-
-if TYPE_CHECKING:
-    from milsed.models.detector import Detector
 
 FILES_PER_CLUSTER_JOB = 64
 
@@ -34,7 +31,7 @@ _Outcome = tuple[str, Searched[_Found] | AudioError]
 
 @dataclass(frozen=True)
 class _Search:
-    detector: "Detector"
+    detector: Scoring
     channel: int | None
     paths: Mapping[str, str]
     scores: Mapping[str, Path]
@@ -55,7 +52,7 @@ class _Search:
 
 
 def detect_to_files(
-    detector: "Detector",
+    detector: Scoring,
     paths: Mapping[str, str],
     output: PathLike,
     *,
@@ -95,7 +92,7 @@ def _search(
 ) -> list[str]:
     """Search what the journal lacks, and return the keys of all that it then has."""
     detector, paths, scores = search.detector, search.paths, search.scores
-    settings = f"{milsed.__version__} {detector.identity()} {search.channel}"
+    settings = f"{__version__} {detector.identity()} {search.channel}"
     stamps = {name: digest(settings, name, file_stamp(path)) for name, path in paths.items()}
 
     def key(name: str) -> str:

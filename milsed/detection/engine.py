@@ -5,31 +5,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import call
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from milsed.audio import open_audio
+from milsed.audio import Source, Waveform, open_audio
 from milsed.audio.faults import Fault
-from milsed.detection.scores import Scores
+from milsed.core.errors import AudioError
+from milsed.core.parallel import core_count, parallel_map
+from milsed.core.scores import Scores
+from milsed.detection.scoring import Scoring
 from milsed.detection.windows import Cutter, Window, Windowing
-from milsed.errors import AudioError
 from milsed.labels.writing import FileResult
-from milsed.parallel import core_count, parallel_map
-
-if TYPE_CHECKING:
-    from milsed.models.detector import Detector
 
 SMALL_FILE_BYTES = 4 << 20
 
 
-class Waveform(NamedTuple):
-    samples: np.ndarray
-    rate: int
-
-
 Result = TypeVar("Result")
-Source = str | Waveform
 Scorer = Callable[[np.ndarray, int], Scores]
 
 
@@ -83,7 +75,7 @@ def score_sources(
             yield name, error
 
 
-def decode(detector: "Detector", name: str, parts: Iterable[Part]) -> FileResult:
+def decode(detector: Scoring, name: str, parts: Iterable[Part]) -> FileResult:
     decoder, events, seconds = detector.decoder(), [], 0.0
     for scores, is_last in parts:
         events += decoder.push(scores, is_last=is_last)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from milsed.detection.scores import Scores
+from milsed.core.scores import Scores
 from milsed.labels.labels import Event
 from milsed.recipes.schema import Decision
 

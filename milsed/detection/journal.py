@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from milsed.audio.faults import Fault
+from milsed.core.errors import MilsedError
+from milsed.core.storage import PathLike, atomic_file, digest, is_stream
 from milsed.detection.engine import Searched
-from milsed.errors import MilsedError
 from milsed.labels.labels import Event
 from milsed.labels.writing import FileResult
-from milsed.storage import PathLike, atomic_file, digest, is_stream
 
 FOUND, WROTE = "found", "wrote"
 

@@ -1,18 +1,15 @@
 """Detection on audio that is still arriving."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from milsed.audio.mixing import Mixer
 from milsed.detection.engine import score_window
 from milsed.detection.notices import Notices
+from milsed.detection.scoring import Scoring
 from milsed.detection.windows import Cutter, Window
 from milsed.labels.labels import Event
-
-if TYPE_CHECKING:
-    from milsed.models.detector import Detector
 
 
 class LiveDetector:
@@ -26,7 +23,7 @@ class LiveDetector:
             print(event.onset, event.offset, event.label)
     """
 
-    def __init__(self, detector: "Detector", rate: int, channel: int | None, hop: float) -> None:
+    def __init__(self, detector: Scoring, rate: int, channel: int | None, hop: float) -> None:
         windowing, decision = detector.windowing.with_hop(hop), detector.decision
         self._detector, self._mixer = detector, Mixer(rate, channel)
         self._cutter, self._decoder = Cutter(windowing, rate), detector.decoder()

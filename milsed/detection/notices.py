@@ -1,15 +1,13 @@
 """What a search must not pass over in silence: faulty files, and sound that a model can't hear."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
+from milsed.audio import Source
 from milsed.audio.faults import describe
-from milsed.detection.engine import Searched, Source
-from milsed.errors import AudioError
-from milsed.progress import say, some
-
-if TYPE_CHECKING:
-    from milsed.models.detector import Detector
+from milsed.core.errors import AudioError
+from milsed.core.progress import say, some
+from milsed.detection.engine import Searched
+from milsed.detection.scoring import Scoring
 
 ORDINARY_HERTZ = 24_000  # what a file at 48 kHz holds
 
@@ -23,7 +21,7 @@ class Notices:
         For each recording that could not be read, or not all of it, a line that says why.
     """
 
-    def __init__(self, detector: "Detector") -> None:
+    def __init__(self, detector: Scoring) -> None:
         self.failures: dict[str, str] = {}
         self._highest = detector.highest
         self._unfit: dict[str, list[str]] = defaultdict(list)

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from milsed.detection.engine import Source
-from milsed.detection.scores import Scores
-from milsed.errors import MilsedError
+from milsed.audio import Source
+from milsed.core.errors import MilsedError
+from milsed.core.outputs import check_outputs, claimed, locked
+from milsed.core.scores import Scores
+from milsed.core.storage import PathLike, clear_drafts
+from milsed.detection.scoring import Scoring
 from milsed.labels import Labels, read_labels
 from milsed.labels.writing import FileResult, event_outputs, write_events, write_tags
-from milsed.outputs import check_outputs, claimed, locked
-from milsed.storage import PathLike, clear_drafts
 
 if TYPE_CHECKING:
     import pandas as pd
     from IPython.display import Audio
 
-    from milsed.models.detector import Detector
-    from milsed.report.plots import Picture
+    from milsed.drawing.plots import Picture
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +31,7 @@ class Detections:
         For each recording that could not be read, or not all of it, a line that says why.
     """
 
-    detector: "Detector"
+    detector: Scoring
     sources: Mapping[str, Source]
     channel: int | None
     results: list[FileResult]
@@ -55,7 +55,7 @@ class Detections:
     def scores(self, name: str | None = None) -> Scores:
         """One recording's frame scores. They are computed again, so that none are held."""
         name = self._chosen(name)
-        return self.detector.scores({name: self.sources[name]}, channel=self.channel)[name]
+        return self.detector.scores({name: self.sources[name]}, channel=self.channel or 0)[name]
 
     def save(self, path: PathLike, *, format: str | None = None, overwrite: bool = False) -> None:
         """Write the events: tsv, csv or jsonl to a file; jams, raven or audacity to a folder."""
@@ -73,8 +73,8 @@ class Detections:
         self, *names: str, truth: object = None, start: float = 0, seconds: float = 30
     ) -> "Picture":
         """Draw a stretch of some recordings: spectrogram, scores, events, and `truth` if given."""
-        from milsed.report.excerpts import make_excerpt
-        from milsed.report.plots import plot_excerpts
+        from milsed.detection.excerpts import make_excerpt
+        from milsed.drawing.plots import plot_excerpts
 
         found, span = self.labels, (start, start + seconds)
         known = None if truth is None else read_labels(truth).named_as(found.tags)
@@ -88,7 +88,7 @@ class Detections:
         """A Jupyter player for a stretch of one recording."""
         from IPython.display import Audio
 
-        from milsed.report.excerpts import cut_audio, playable
+        from milsed.drawing.excerpt import cut_audio, playable
 
         audio = cut_audio(self.sources[self._chosen(name)], self.channel, start, start + seconds)
         player = Audio(playable(audio))

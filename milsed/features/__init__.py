@@ -1,4 +1,4 @@
-"""From waveforms to feature frames, and the cache that keeps them."""
+"""From waveforms to feature frames."""
 
 from pathlib import Path
 
@@ -12,13 +12,9 @@ EMBEDDER_FOLDER = "embedder"
 EMBEDDER_FILE = "embedder.onnx"
 
 
-def make_extractor(recipe: Recipe, folder: Path = Path(), *, to_train: bool = False) -> Extractor:
+def make_extractor(recipe: Recipe, folder: Path = Path()) -> Extractor:
     """The features of `recipe`. `folder` is the model's, which holds any embedding network."""
     settings = recipe.features
-    if isinstance(settings, schema.PumppMel) and to_train:
-        from milsed.features.pumpp_mel import PumppMel
-
-        return PumppMel(settings)
     if isinstance(settings, schema.PumppMel):
         return CrnnMel(settings)
     if isinstance(settings, schema.LogMel | schema.Mfcc):

@@ -1,4 +1,4 @@
-"""The CRNN paper's features for detection: pumpp's values, without its seconds of imports.
+"""The CRNN paper's features: pumpp's values, without its seconds of imports.
 
 Frame t is centred on sample t * hop, and the mel scale is Slaney's.
 """

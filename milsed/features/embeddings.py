@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.runtime import NETWORK_FILE, RUNTIME_ERRORS, Runtime
 from milsed.features.extractor import Extractor
 from milsed.features.framing import Framing
-from milsed.networks.runtime import NETWORK_FILE, RUNTIME_ERRORS, Runtime
 from milsed.recipes import Recipe, schema
 
 EXPECTED = (

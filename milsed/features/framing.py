@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.features.extractor import Extractor
-from milsed.recipes import Recipe, schema
+from milsed.recipes import Recipe
 
 
 class Framing:
@@ -18,15 +18,17 @@ class Framing:
         Feature frames into, and score frames out of, one training window.
     resolution
         Seconds per score frame.
-    local
-        The encoder, if it takes windows of any length.
+    is_local
+        The encoder sees only so far, and so takes windows of any length.
     """
 
     def __init__(self, recipe: Recipe, extractor: Extractor) -> None:
-        encoder = recipe.encoder
+        self.encoder = encoder = recipe.encoder
         self.extractor, self.window, self.stride = extractor, recipe.window, encoder.stride
-        self.local = encoder if isinstance(encoder, schema.Strided) else None
+        self.is_local = encoder.reach is not None
         self.frames = self._accepted(math.floor(recipe.window / extractor.hop + 1e-6))
+        if encoder.granule > 1:
+            self.window = self.frames * extractor.hop
         self.steps = self.frames // self.stride
         self.resolution = self.stride * extractor.hop
         if not self.steps:
@@ -36,27 +38,25 @@ class Framing:
             )
 
     def _accepted(self, frames: int) -> int:
-        if self.local is None:
-            return frames
-        frames = max(frames, self.local.floor_block * self.local.floor_blocks)
-        return frames + -frames % self.local.granule
+        frames = max(frames, self.encoder.shortest)
+        return frames + -frames % self.encoder.granule
 
     def real_steps(self, frames: int) -> int:
         """How many score frames of a window hold audio, when this many feature frames do."""
         steps = math.ceil(frames / self.stride)
-        return steps if self.local else min(steps, self.steps)
+        return steps if self.is_local else min(steps, self.steps)
 
     def fill(self, frames: np.ndarray, length: int) -> np.ndarray:
         """Pad or trim to `length` frames."""
         if len(frames) >= length:
             return frames[:length]
-        if self.local:  # silence would pass for the noise floor
+        if self.is_local:  # silence would pass for the noise floor
             return np.pad(frames, ((0, length - len(frames)), (0, 0)), "symmetric")
         padding = np.tile(self.extractor.silence.astype(frames.dtype), (length - len(frames), 1))
         return np.concatenate([frames, padding])
 
     def network_input(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         """A batch of one window: its features, and a mask that is 1 at real score frames."""
-        length = self._accepted(len(frames)) if self.local else self.frames
+        length = self._accepted(len(frames)) if self.is_local else self.frames
         mask = np.arange(length // self.stride) < self.real_steps(len(frames))
         return {"features": self.fill(frames, length)[None], "mask": mask[None].astype(np.float32)}

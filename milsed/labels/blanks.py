@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from itertools import accumulate
 
+from milsed.core.progress import say, some
+from milsed.core.spans import Span, State
 from milsed.labels.labels import Event, Labels, in_layers
 from milsed.labels.rows import BLANK
-from milsed.labels.spans import Span, State
-from milsed.progress import say, some
 
 UNNAMED = "event"  # the class of boxes that nobody needed to tell apart
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from milsed.errors import MilsedError
+from milsed.core import storage
+from milsed.core.errors import MilsedError, NotText
 from milsed.labels.names import split_name
 from milsed.labels.values import escape_tag, is_number
 
@@ -39,9 +40,9 @@ def unescape_formula(text: str) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise NotLabels(f"{path} is not UTF-8 text; save it as UTF-8 or .xlsx") from None
+        return storage.read_text(path)
+    except NotText as error:
+        raise NotLabels(f"{error} or .xlsx") from None
 
 
 def text_rows(text: str, delimiter: str, *, escaped: bool = False) -> Iterator[Row]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say
+from milsed.core.storage import PathLike
 from milsed.labels.labels import Labels
 from milsed.labels.layout import plain
 from milsed.labels.reading import read_labels
-from milsed.progress import say
-from milsed.storage import PathLike
 
 NO_CLASS = "_none"
 _MAY_MEAN_NONE = re.compile("(background)?noise|background|silence|none|nothing|negatives?")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from milsed.core.spans import Span, State
 from milsed.labels.names import match_names
-from milsed.labels.spans import Span, State
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.cells import NotLabels, Row, shape
 from milsed.labels.labels import EVENT_COLUMNS
 

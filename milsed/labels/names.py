@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from milsed.audio.finding import AUDIO_SUFFIXES
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.suffixes import AUDIO_SUFFIXES
 
 AUDIOSET_STEM = re.compile(r".{11,12}_(\d+\.\d+)_(\d+\.\d+)")
 _ADDED_WORD = re.compile(r"(?<=[^._\- ])[._\- ]+\(?[^\W\d_](?=[^/]*$)")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import some
 from milsed.labels.blanks import settle_blanks
 from milsed.labels.cells import frame_rows
 from milsed.labels.formats import format_of
@@ -14,7 +15,6 @@ from milsed.labels.layout import HEADERS, plain
 from milsed.labels.source import Source
 from milsed.labels.spelling import with_one_spelling
 from milsed.labels.table_folders import read_folder
-from milsed.progress import some
 
 
 def read_labels(source: Any, *, columns: Mapping[str, str] | None = None) -> Labels:

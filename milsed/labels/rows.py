@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.cells import Row, shape
 from milsed.labels.labels import MAX_SECONDS, Event, Labels
 from milsed.labels.layout import Table, plain

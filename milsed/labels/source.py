@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.cells import DELIMITERS, NotLabels, Row, read_text, sheet_rows, text_rows
 from milsed.labels.layout import Table, find_table
 from milsed.labels.names import TableName

@@ -5,8 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from milsed.core.progress import say, some
 from milsed.labels.labels import Labels
-from milsed.progress import say, some
 
 
 def class_key(label: str) -> str:

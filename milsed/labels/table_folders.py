@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
 from milsed.labels.cells import NotLabels
 from milsed.labels.formats import TAG_FORMATS, format_of
 from milsed.labels.labels import Labels
 from milsed.labels.names import TableName, split_name
 from milsed.labels.source import WORKBOOKS, Source
-from milsed.progress import say, some
 
 SUFFIXES = {".txt", ".tsv", ".csv", ".tab", ".lab", ".jams", ".json", ".jsonl", ".textgrid"}
 SUFFIXES |= {".rttm", ".ndjson", ".labels", ".selections", *WORKBOOKS}

@@ -5,7 +5,7 @@ import re
 import unicodedata
 import warnings
 
-from milsed.labels.spans import State
+from milsed.core.spans import State
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 # 1.234,5 or 1 234; without its fraction, 1.234 is no group.

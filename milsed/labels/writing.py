@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.storage import PathLike, atomic_file, path_for
 from milsed.labels.cells import escape_formula
 from milsed.labels.labels import EVENT_COLUMNS, Event
 from milsed.labels.values import escape_tag
-from milsed.storage import PathLike, atomic_file, path_for
 
 Opener = Callable[[PathLike], AbstractContextManager[IO[str]]]
 

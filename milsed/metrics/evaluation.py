@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from milsed.detection.scores import Scores
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
+from milsed.core.scores import Scores
+from milsed.core.storage import PathLike
 from milsed.labels import Event, Labels, match_names, read_each, spelled_as
 from milsed.labels.spelling import respellings
 from milsed.metrics.counts import Counts
 from milsed.metrics.overlap import overlap_counts
 from milsed.metrics.tags import sparse_tags, tag_confusions, tag_counts
 from milsed.metrics.unknown import judged_events, unknown_tags
-from milsed.progress import say, some
-from milsed.storage import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,7 @@ class Evaluation:
         return pd.DataFrame(tag_confusions(*sides), names, names)
 
     def plot_confusions(self) -> "Figure":
-        from milsed.report.plots import plot_confusions
+        from milsed.drawing.plots import plot_confusions
 
         return plot_confusions(self.confusions)
 
@@ -204,8 +204,8 @@ def _matched(reference: Collection[str], other: Collection[str], role: str) -> d
 
 
 def _rank(truth: Labels, stored: PathLike | Mapping[str, Scores]) -> dict[str, Any]:
-    from milsed.detection.score_files import read_scores
     from milsed.metrics.ranking import average_precisions, psds
+    from milsed.metrics.stored_scores import read_scores
 
     found = stored if isinstance(stored, Mapping) else read_scores(stored)
     renamed = {new: found[old] for old, new in _matched(truth.tags, found, "scores").items()}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from milsed.detection.scores import Scores
+from milsed.core.scores import Scores
 from milsed.labels import Event
 
 INTERSECTION = 0.7

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from milsed.core.spans import Span, State
 from milsed.labels import Event, Labels
-from milsed.labels.spans import Span, State
 
 
 def unknown_tags(truth: Labels, name: str, classes: Collection[str]) -> set[str]:

@@ -9,16 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from milsed.audio import name_audio
+from milsed.audio import Source, Waveform, name_audio
+from milsed.audio.limits import UnlessMono
 from milsed.audio.mixing import array_to_mono
+from milsed.core.errors import AudioError, MilsedError
+from milsed.core.progress import progress_bar, some
+from milsed.core.scores import Scores
+from milsed.core.storage import PathLike, digest
 from milsed.detection.archive import detect_to_files
 from milsed.detection.engine import (
     Part,
     Result,
     Scorer,
     Searched,
-    Source,
-    Waveform,
     decode,
     join,
     score_sources,
@@ -27,17 +30,13 @@ from milsed.detection.events import EventDecoder
 from milsed.detection.live import LiveDetector
 from milsed.detection.notices import Notices
 from milsed.detection.results import Detections
-from milsed.detection.scores import Scores
 from milsed.detection.windows import Windowing
-from milsed.errors import AudioError, MilsedError
 from milsed.labels.writing import FileResult
 from milsed.models.folder import Manifest, model_files
-from milsed.progress import progress_bar, some
 from milsed.recipes.schema import LogMel, Mfcc, Recipe, TagRule, TrainedEmbedding
-from milsed.storage import PathLike, digest
 
 Audio = PathLike | Iterable[PathLike] | Mapping[str, Source] | np.ndarray
-Known = dict[str, np.ndarray]
+SharedFeatures = dict[str, np.ndarray]  # one window's, by their identity
 
 
 class Detector(ABC):
@@ -59,12 +58,18 @@ class Detector(ABC):
         self.classes, self.decision = manifest.classes, manifest.decision
         self.thresholds = np.array([manifest.thresholds[label] for label in self.classes])
 
-    @abstractmethod
-    def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
-        """Score mono audio of at most one window.
+    def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
+        """Score mono audio of at most one window."""
+        return self.score_sharing(waveform, rate, {})
 
-        `known` holds this window's features by their identity, for ensembles to share.
-        """
+    @abstractmethod
+    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
+        """The same, with features that an ensemble's members need compute only once."""
+
+    def channel(self, given: int | None) -> int | None:
+        """The channel to search: the one given, or else the one trained on. None is their mix."""
+        trained_on = self.manifest.channel
+        return UnlessMono(trained_on) if given is None and trained_on else given or None
 
     @property
     def highest(self) -> float:
@@ -104,13 +109,14 @@ class Detector(ABC):
             A file, a folder or several of them; or an array shaped (samples,) or
             (samples, channels), with its `rate` in Hz.
         channel
-            The one to use, counted from 1. The default is the mean of all.
+            The one to use, counted from 1, or 0 for the mix of all. The default is as in training.
 
         Raises
         ------
         AudioError
             If no recording can be read. If only some can't, or only parts, the result lists them.
         """
+        channel = self.channel(channel)
         sources = _sources(audio, rate, channel)
         found, notices = self._gathered(
             self.score_waveform, sources, channel, partial(decode, self)
@@ -129,6 +135,7 @@ class Detector(ABC):
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
     ) -> tuple[Detections, dict[str, Scores]]:
         """What `detect` and `scores` give, for the cost of one."""
+        channel = self.channel(channel)
         sources = _sources(audio, rate, channel)
         found, notices = self._gathered(self.score_waveform, sources, channel, join)
         notices.finish()
@@ -142,6 +149,7 @@ class Detector(ABC):
     def _joined(
         self, scorer: Scorer, audio: Audio, rate: int | None, channel: int | None
     ) -> dict[str, Scores]:
+        channel = self.channel(channel)
         found, _ = self._gathered(scorer, _sources(audio, rate, channel), channel, join)
         return {name: each.result for name, each in found.items()}
 
@@ -189,12 +197,16 @@ class Detector(ABC):
             For each recording that could not be read, or not all of it, a line that says why.
         """
         options: dict[str, Any] = {"format": format, "tags": tags, "scores": scores}
-        options |= {"channel": channel, "scheduler": scheduler, "overwrite": overwrite}
+        options |= {
+            "channel": self.channel(channel),
+            "scheduler": scheduler,
+            "overwrite": overwrite,
+        }
         return detect_to_files(self, name_audio(audio), output, **options)
 
     def live(self, rate: int, *, channel: int | None = None, hop: float = 2.0) -> LiveDetector:
         """A detector for audio that arrives in blocks. A shorter `hop` costs more work."""
-        return LiveDetector(self, rate, channel, hop)
+        return LiveDetector(self, rate, self.channel(channel), hop)
 
     def decoder(self) -> EventDecoder:
         return EventDecoder(self.decision, self.thresholds, self.resolution)

@@ -10,7 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.outputs import claimed
+from milsed.core.runtime import NETWORK_FILE
+from milsed.core.storage import PathLike, atomic_file
 from milsed.features import EMBEDDER_FOLDER
 from milsed.features.crnn_mel import CrnnMel
 from milsed.features.extractor import FLOOR_DB
@@ -19,10 +22,7 @@ from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analys
 from milsed.models import Detector, Model, load, load_model
 from milsed.models.ensemble import LEAST_SCORE, Ensemble
 from milsed.networks.onnx_graph import Graph
-from milsed.networks.runtime import NETWORK_FILE
-from milsed.outputs import claimed
 from milsed.recipes import schema
-from milsed.storage import PathLike, atomic_file
 
 FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 
@@ -53,7 +53,7 @@ def _exported(model: Detector) -> onnx.ModelProto:
         "classes": model.classes,
         "sample_rate": rate,
         "frame_seconds": model.resolution,
-        "max_seconds": min((f.window for f in framings if not f.local), default=None),
+        "max_seconds": min((f.window for f in framings if not f.is_local), default=None),
         "thresholds": model.thresholds.tolist(),
         "decision": model.decision.model_dump(),
     }
@@ -100,10 +100,10 @@ def _through_network(graph: Graph, model: Model, waveform: str, output: str) -> 
     add, framing = graph.add, model.framing
     frames = _features(graph, model, waveform)
     count = _length(graph, frames)
-    if framing.local:
-        shortest = add("Max", count, [framing.local.floor_block * framing.local.floor_blocks])
+    if framing.is_local:
+        shortest = add("Max", count, [framing.encoder.shortest])
         length = add(
-            "Mul", _ceil_divide(graph, shortest, framing.local.granule), [framing.local.granule]
+            "Mul", _ceil_divide(graph, shortest, framing.encoder.granule), [framing.encoder.granule]
         )
         twice = add("Mul", count, [2])
         place = add("Mod", add("Range", np.int64(0), add("Squeeze", length), np.int64(1)), twice)

@@ -8,16 +8,16 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.outputs import locked
+from milsed.core.runtime import NETWORK_FILE
+from milsed.core.storage import PathLike, atomic_folder, clear_drafts, write_json
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
 from milsed.labels.labels import MAX_CLASSES
-from milsed.networks.runtime import NETWORK_FILE
-from milsed.outputs import locked
 from milsed.recipes.loading import first_problem
 from milsed.recipes.schema import Decision, Recipe, Section, Threshold
-from milsed.storage import PathLike, atomic_folder, clear_drafts, write_json
 
 FORMAT = 2  # format 1 lacks some fields, whose defaults are what it meant
 MANIFEST_FILE = "model.json"
@@ -40,6 +40,7 @@ class Manifest(Section):
     classes: list[str] = Field(max_length=MAX_CLASSES)
     thresholds: dict[str, Threshold]
     decision: Decision
+    channel: PositiveInt | None = None
     recipe: Recipe | None = None
     ensemble: Combination | None = None
     provenance: dict[str, Any] = Field(default_factory=dict)
@@ -71,13 +72,22 @@ def read_manifest(folder: PathLike) -> Manifest:
                 f"{folder} is in model format {fields['format']}, and this milsed reads "
                 f"up to {FORMAT}; upgrade milsed"
             )
-        return Manifest.model_validate(fields)
+        return _as_edited(Manifest.model_validate(fields))
     except ValidationError as error:
         raise MilsedError(f"{path} is damaged: {first_problem(error)}") from None
     except RecursionError:
         raise MilsedError(f"{path} is damaged: it is nested too deeply") from None
     except (ValueError, KeyError, TypeError):
         raise MilsedError(f"{path} is damaged, or is not milsed's") from None
+
+
+def _as_edited(manifest: Manifest) -> Manifest:
+    """A shared threshold that is no longer the one that was written holds for every class."""
+    shared = manifest.decision.threshold
+    written = manifest.recipe.decision.threshold if manifest.recipe else shared
+    if shared == manifest.provenance.get("threshold", written):
+        return manifest
+    return manifest.model_copy(update={"thresholds": dict.fromkeys(manifest.classes, shared)})
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

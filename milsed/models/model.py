@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from milsed.detection.scores import Scores
+from milsed.core.runtime import NETWORK_FILE, Runtime
+from milsed.core.scores import Scores
 from milsed.detection.windows import Windowing
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
 from milsed.features.framing import Framing
 from milsed.features.spectral import varying
-from milsed.models.detector import Audio, Detector, Known
+from milsed.models.detector import Audio, Detector, SharedFeatures
 from milsed.models.folder import (
     HISTORY_FILE,
     VALIDATION_FILE,
@@ -22,13 +23,12 @@ from milsed.models.folder import (
     read_manifest,
 )
 from milsed.models.validation import Validation
-from milsed.networks.runtime import NETWORK_FILE, Runtime
 from milsed.recipes import schema
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from milsed.report.plots import Picture
+    from milsed.drawing.plots import Picture
 
 LOCAL_WINDOW = 4500  # feature frames; enough that the context costs little
 CONTEXT_SHARE = 0.2  # of a fixed window, at each end
@@ -60,7 +60,7 @@ class Model(Detector):
         return Validation.read(intact(self.folder, self.manifest, VALIDATION_FILE))
 
     def plot_history(self) -> "Picture":
-        from milsed.report.plots import plot_history
+        from milsed.drawing.plots import plot_history
 
         return plot_history(self.history)
 
@@ -72,11 +72,10 @@ class Model(Detector):
         network.load_weights(intact(self.folder, self.manifest, WEIGHTS_FILE))
         return network
 
-    def score_waveform(self, waveform: np.ndarray, rate: int, known: Known | None = None) -> Scores:
-        known = {} if known is None else known
-        if self._features_name not in known:
-            known[self._features_name] = self.framing.extractor(waveform, rate)
-        inputs = self.framing.network_input(known[self._features_name])
+    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
+        if self._features_name not in shared:
+            shared[self._features_name] = self.framing.extractor(waveform, rate)
+        inputs = self.framing.network_input(shared[self._features_name])
         values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
         edges = self._edges(inputs, len(waveform) / rate)
         # A network knows only relative levels, so to it digital silence could be anything.
@@ -91,9 +90,9 @@ class Model(Detector):
 
         They are those that the model reads, if it reads any, or else its last hidden layer.
         """
-        return self._joined(self._embed_waveform, audio, rate, channel)
+        return self._joined(self.embed_waveform, audio, rate, channel)
 
-    def _embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
+    def embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
         inputs = self.framing.network_input(self.framing.extractor(waveform, rate))
         edges = self._edges(inputs, len(waveform) / rate)
         reads_embeddings = self.recipe.features.kind in ("embedding", "onnx")
@@ -117,10 +116,10 @@ class Model(Detector):
 
 
 def _windowing(framing: Framing) -> Windowing:
-    if framing.local:
-        granule = framing.local.granule * framing.extractor.hop
-        back, ahead = (math.ceil(reach / framing.local.granule) for reach in framing.local.reach)
-        granules = max(round(LOCAL_WINDOW / framing.local.granule), 6 * (back + ahead))
+    if (reaches := framing.encoder.reach) is not None:
+        granule = framing.encoder.granule * framing.extractor.hop
+        back, ahead = (math.ceil(reach / framing.encoder.granule) for reach in reaches)
+        granules = max(round(LOCAL_WINDOW / framing.encoder.granule), 6 * (back + ahead))
         return Windowing(granules * granule, back * granule, ahead * granule, granule, True)
     context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
     return Windowing(framing.window, context, context, framing.resolution)

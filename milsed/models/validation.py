@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from milsed.core.storage import atomic_file
 from milsed.metrics.counts import f1_score
-from milsed.storage import atomic_file
 
 if TYPE_CHECKING:
     import pandas as pd

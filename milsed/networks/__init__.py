@@ -1,1 +1,1 @@
-"""Networks in Keras, and their ONNX form. Only `runtime` can be imported without Keras."""
+"""Networks in Keras, and their ONNX form."""

@@ -1,13 +1,16 @@
 """The one shape of every model: an encoder, class scores over time, and a pooling."""
 
+from milsed.core.errors import MilsedError
 from milsed.features.framing import Framing
 from milsed.networks.backend import keras, layers
 from milsed.networks.crnn import crnn
 from milsed.networks.instances import instance_cnn, instance_dnn
+from milsed.networks.own import FLOOR_LAYER, own
 from milsed.networks.parts import Tensor, batch_norm
 from milsed.networks.pooling import POOLINGS
 from milsed.networks.strided import NEAR_LAYER, strided
 from milsed.recipes import Recipe, schema
+from milsed.recipes.registry import OWN_POOLINGS, unknown
 
 RARE_EVENT_LOGIT = -3.0
 
@@ -22,25 +25,32 @@ def build_network(recipe: Recipe, framing: Framing, classes: int) -> keras.Model
         (batch, steps, classes), ``embedding`` (batch, steps, values) and ``tags``
         (batch, classes).
     """
-    frames, steps = (None, None) if framing.local else (framing.frames, framing.steps)
+    frames, steps = (None, None) if framing.is_local else (framing.frames, framing.steps)
     features = keras.Input((frames, framing.extractor.width), name="features", dtype="float32")
     mask = keras.Input((steps,), name="mask", dtype="float32")
     embedding = _encode(features, recipe)
-    scores = _scorer(classes, RARE_EVENT_LOGIT if framing.local else 0, recipe.bias_penalty)(
-        embedding
-    )
-    tags = POOLINGS[recipe.pooling](name="pooling")(scores, mask=mask, embedding=embedding)
+    scores = _scorer(
+        classes, RARE_EVENT_LOGIT if framing.is_local or recipe.remix else 0, recipe.bias_penalty
+    )(embedding)
+    if (pooling := (POOLINGS | OWN_POOLINGS).get(recipe.pooling)) is None:
+        raise MilsedError(f"pooling: {unknown('pooling', recipe.pooling)}")
+    tags = pooling(name="pooling")(scores, mask=mask, embedding=embedding)
     outputs = {"scores": scores, "embedding": embedding, "tags": tags}
     return keras.Model({"features": features, "mask": mask}, outputs)
 
 
-def build_near_head(network: keras.Model) -> keras.Model:
-    """From a strided network's early layer to class scores, for training alone."""
-    early = keras.Input(network.get_layer(NEAR_LAYER).output.shape[1:])
-    x = layers.Reshape((-1, early.shape[2] * early.shape[3]))(early)
+def build_near_head(network: keras.Model, recipe: Recipe) -> tuple[keras.Model, Tensor]:
+    """For training alone: class scores with next to no context, and the early tensor they read."""
+    is_own = isinstance(recipe.encoder, schema.Own)
+    source = network.get_layer(FLOOR_LAYER if is_own else NEAR_LAYER).output
+    x = early = keras.Input(source.shape[1:])
+    for channels, frames in ((16, recipe.encoder.stride), (32, 1)) if is_own else ():
+        x = layers.Conv2D(channels, (frames, 3), (frames, 2), "same", use_bias=False)(x)
+        x = layers.ReLU()(batch_norm(x))
+    x = layers.Reshape((-1, x.shape[2] * x.shape[3]))(x)
     x = layers.Dense(network.output["embedding"].shape[-1], use_bias=False)(x)
     scorer = _scorer(network.output["scores"].shape[-1], RARE_EVENT_LOGIT, 0)
-    return keras.Model(early, scorer(layers.ReLU()(batch_norm(x))))
+    return keras.Model(early, scorer(layers.ReLU()(batch_norm(x)))), source
 
 
 def _scorer(classes: int, bias: float, penalty: float) -> layers.Layer:
@@ -64,3 +74,5 @@ def _encode(features: Tensor, recipe: Recipe) -> Tensor:
             return instance_cnn(features, settings, 1 + getattr(recipe.features, "deltas", 0))
         case schema.InstanceDnn() as settings:
             return instance_dnn(features, settings)
+        case schema.Own() as settings:
+            return own(features, settings, recipe.remix is not None)

@@ -1,6 +1,6 @@
 """Each band's noise floor, from levels in dB of shape (batch, frames, bands).
 
-Both functions work on blocks of `block` frames, take what lasts `span` blocks for the floor,
+Both floors work on blocks of `block` frames, take what lasts `span` blocks for the floor,
 and return the levels, held within range of it, and the floor.
 """
 
@@ -10,6 +10,7 @@ from milsed.networks.parts import Tensor
 
 DYNAMIC_RANGE_DB = 90.0
 BEYOND_ANY_DB = 1000.0
+UNITS_PER_DB = 0.1
 
 
 def running_floor(levels: Tensor, block: int, span: int, ahead: int) -> tuple[Tensor, Tensor]:
@@ -49,3 +50,9 @@ def opened_floor(levels: Tensor, block: int, span: int) -> tuple[Tensor, Tensor]
     bottom = loudest - DYNAMIC_RANGE_DB
     floor = ops.repeat(ops.maximum(floor, bottom), block, axis=1)
     return ops.maximum(levels, ops.repeat(bottom, block, axis=1)), floor
+
+
+def planes(levels: Tensor, floor: Tensor) -> Tensor:
+    """Each band's level above the noise floor's mean, and above its own floor."""
+    both = [levels - ops.mean(floor, axis=2, keepdims=True), levels - floor]
+    return ops.concatenate([ops.expand_dims(plane, -1) for plane in both], -1) * UNITS_PER_DB

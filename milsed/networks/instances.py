@@ -1,6 +1,6 @@
 """The encoders of the embeddings paper, and the challenge's baseline."""
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.networks.backend import layers, ops
 from milsed.networks.gru import BidirectionalGru
 from milsed.networks.parts import Tensor, batch_norm, scaled

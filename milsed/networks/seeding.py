@@ -5,10 +5,23 @@ from it while a network is built, as happens beside a Dask client, would change 
 """
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from milsed.networks.backend import keras, layers
 from milsed.networks.gru import BidirectionalGru
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For layers that `reseed` does not know. It holds only while no other thread draws."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)
 
 
 def reseed(network: keras.Model, seed: int) -> None:
@@ -19,8 +32,8 @@ def reseed(network: keras.Model, seed: int) -> None:
 
     def draw_kernel(layer: Any) -> None:
         initializer = layer.kernel_initializer
-        seeded = type(initializer).from_config(initializer.get_config() | {"seed": next_seed()})
-        layer.kernel.assign(seeded(layer.kernel.shape))
+        drawn = type(initializer).from_config(initializer.get_config() | {"seed": next_seed()})
+        layer.kernel.assign(drawn(layer.kernel.shape))
 
     for layer in network.layers:
         if isinstance(layer, BidirectionalGru):

@@ -1,12 +1,11 @@
 """The default encoder: a level-free front end, strided 2-D convolutions, dilated 1-D ones."""
 
-from milsed.networks.backend import layers, ops
-from milsed.networks.floor import opened_floor, running_floor
+from milsed.networks.backend import layers
+from milsed.networks.floor import opened_floor, planes, running_floor
 from milsed.networks.parts import Tensor, batch_norm, scaled
 from milsed.recipes import schema
 
 STRIDES = ((2, 2), (2, 2), (1, 2), (1, 2))  # time, frequency
-UNITS_PER_DB = 0.1
 NEAR_LAYER, NEAR_DEPTH = "near", 1  # it sees two score frames, so it can't misplace a sound
 
 
@@ -15,9 +14,9 @@ def strided(features: Tensor, settings: schema.Strided) -> Tensor:
     width = 1.0 if settings.width == "auto" else settings.width
     block, span, ahead = settings.floor_block, settings.floor_blocks, settings.floor_ahead
     if ahead is None:
-        x = _planes(*opened_floor(features, block, span))
+        x = planes(*opened_floor(features, block, span))
     else:
-        x = _planes(*running_floor(features, block, span, ahead))
+        x = planes(*running_floor(features, block, span, ahead))
     for depth, (channels, strides) in enumerate(zip(settings.channels, STRIDES, strict=True)):
         kernel = 3 if depth else 4
         x = layers.Conv2D(scaled(channels, width), kernel, strides, "same", use_bias=False)(x)
@@ -29,12 +28,6 @@ def strided(features: Tensor, settings: schema.Strided) -> Tensor:
         context = layers.Conv1D(hidden, 3, padding="same", dilation_rate=dilation, use_bias=False)
         x = x + _activated(context(x))
     return layers.Dropout(settings.dropout)(x)
-
-
-def _planes(levels: Tensor, floor: Tensor) -> Tensor:
-    """Each band's level above the noise floor's mean, and above its own floor."""
-    planes = [levels - ops.mean(floor, axis=2, keepdims=True), levels - floor]
-    return ops.concatenate([ops.expand_dims(plane, -1) for plane in planes], -1) * UNITS_PER_DB
 
 
 def _activated(x: Tensor, name: str | None = None) -> Tensor:

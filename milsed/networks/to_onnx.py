@@ -1,9 +1,8 @@
-"""A Keras network as ONNX, node for node.
+"""The built-in networks as ONNX, node for node.
 
-tf2onnx needs TensorFlow, takes seconds, and writes a GRU as a loop that is slower than all
-of the CRNN's convolutions. This works from any back end and uses the native operator.
-A layer with no rule here is converted by tracing its `call`, so one that is written in the
-operations below needs nothing more.
+tf2onnx, which converts users' own, needs TensorFlow, takes seconds, and writes a GRU as a loop
+that is slower than all of the CRNN's convolutions. This works from any back end and uses the
+native operator. A layer with no rule here is converted by tracing its `call`.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.networks.backend import keras, layers, ops
 from milsed.networks.gru import GATE_OFFSET, GATE_SLOPE, BidirectionalGru
 from milsed.networks.onnx_graph import Graph

@@ -14,19 +14,19 @@ import numpy as np
 
 from milsed.audio import find_audio, open_audio
 from milsed.audio.faults import describe
-from milsed.augment import muda_copies
-from milsed.augment.copies import muda_copies_of
+from milsed.core.errors import AudioError, MilsedError
+from milsed.core.parallel import parallel_map
+from milsed.core.progress import progress_bar, some
+from milsed.core.storage import PathLike, digest
 from milsed.data import Dataset, load_dataset
+from milsed.data.augment import muda_copies
+from milsed.data.augment.copies import muda_copies_of
 from milsed.data.dataset import Listened
 from milsed.data.learnable import learnable
-from milsed.errors import AudioError, MilsedError
 from milsed.labels import Labels, folder_labels, match_names, read_each
 from milsed.labels.layout import plain
-from milsed.parallel import parallel_map
 from milsed.planning.rules import make_plan
-from milsed.progress import progress_bar, some
 from milsed.recipes import Recipe, load_recipe
-from milsed.storage import PathLike, digest
 
 FILES_PER_JOB = 64
 FINGERPRINT_SAMPLES = 1 << 14

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from milsed.core.errors import MilsedError
+from milsed.core.progress import some
 from milsed.data import Dataset
-from milsed.errors import MilsedError
 from milsed.planning.bands import knee_for, mel_for
 from milsed.planning.survey import Survey, survey
-from milsed.progress import some
 from milsed.recipes import Recipe, load_recipe, schema
 
 HOPS_PER_SOUND = (12, 48)  # at least and at most
@@ -88,7 +88,7 @@ class _Choices:
 
 def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> Plan:
     """A recipe with nothing open, as the papers' are, comes back as it is."""
-    is_open = recipe.training.steps == "auto" or recipe.encoder.width == "auto"
+    is_open = "auto" in (recipe.training.steps, getattr(recipe.encoder, "width", 1))
     if not (is_open or set(recipe.planned) - set(FITTED)):
         return Plan(recipe, [])
     found, choose = survey(dataset, channel, recipe.training.longest), _Choices(recipe)
@@ -192,7 +192,7 @@ def _size(frames: float, classes: int, recipe: Recipe) -> dict[str, Any]:
     if recipe.training.steps == "auto":
         steps = max(300, 1.9 * math.sqrt(frames) * min(classes, 50) ** 0.3)
         settings["training.steps"] = math.ceil(steps / recipe.training.epochs)
-    if recipe.encoder.width == "auto":
+    if getattr(recipe.encoder, "width", 1) == "auto":
         settings["encoder.width"] = math.floor(4 * min(2, max(1, (frames / 1e6) ** 0.25))) / 4
     return settings
 

@@ -11,12 +11,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from milsed.audio import open_audio, resample
+from milsed.core.errors import AudioError, MilsedError
+from milsed.core.parallel import parallel_map
+from milsed.core.spans import Span, State
 from milsed.data import Dataset
-from milsed.errors import AudioError, MilsedError
 from milsed.features.rise import band_rises, prominent_sounds, rise
 from milsed.features.spectral import Spectral, band_corners
-from milsed.labels.spans import Span, State
-from milsed.parallel import parallel_map
 from milsed.planning.bands import mel_for
 
 HEADERS_READ = 400
@@ -96,7 +96,9 @@ def survey(dataset: Dataset, channel: int | None, longest: float) -> Survey:
     coarse = [its[min(COARSE_HOP, max(its))] for its in looks]
     tags = [max(1, dataset.tags[clip].sum()) for clip, _ in places]
     bands = [its[min(fine, max(its))][-2:] for its in looks]
-    highest, strongest = np.percentile(bands or [[rate / 2] * 2], 95, axis=0).tolist()
+    highest, strongest = np.percentile(
+        np.array(bands or [(rate / 2, rate / 2)]), 95, axis=0
+    ).tolist()
     length = float(np.median(lengths)) if is_boxed else _median(looks, "length", fine)
     pause = float(np.median(pauses)) if is_boxed and pauses else _median(looks, "pause", fine)
     return Survey(

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from milsed.errors import MilsedError
-from milsed.labels.cells import read_text
+from milsed.core.errors import MilsedError
+from milsed.core.storage import PathLike, read_text
+from milsed.recipes.registry import BUILT_IN_POOLINGS, OWN_POOLINGS, unknown
 from milsed.recipes.schema import Recipe
-from milsed.storage import PathLike
 
 PRESETS = Path(__file__).with_name("presets")
 Fields = dict[str, Any]
@@ -34,9 +34,12 @@ def load_recipe(recipe: PathLike | Recipe, settings: Mapping[str, Any] | None = 
             value = {part: value}
         fields = _changed(fields, _expanded(value, Path(), ()))
     try:
-        return Recipe.model_validate(fields)
+        loaded = Recipe.model_validate(fields)
     except ValidationError as error:
         raise MilsedError(f"recipe {fields['name']}: {first_problem(error)}") from None
+    if loaded.pooling not in (*BUILT_IN_POOLINGS, *OWN_POOLINGS):
+        raise MilsedError(f"recipe {loaded.name}: pooling: {unknown('pooling', loaded.pooling)}")
+    return loaded
 
 
 def first_problem(error: ValidationError) -> str:

@@ -4,25 +4,28 @@ A model folder stores every field, so changing a default here never changes a st
 """
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    Tag,
     model_validator,
 )
+
+from milsed.recipes.registry import BUILT_IN_ENCODERS, OWN_ENCODERS, unknown
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 Rate = Annotated[int, Field(ge=100, le=768_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-PoolingName = Literal["max", "mean", "softmax", "linear-softmax", "auto", "attention"]
 TagRule = Literal["strong", "model"]
 
 
@@ -92,7 +95,30 @@ class OnnxEmbedding(Section):
     output: str | None = None  # needed if the model has several
 
 
-class Crnn(Section):
+class EncoderSettings(Section):
+    """What the rest of milsed needs to know of any encoder. Lengths are in feature frames."""
+
+    @property
+    def stride(self) -> int:
+        """Per score."""
+        raise NotImplementedError
+
+    @property
+    def granule(self) -> int:
+        """Its input is a multiple of this."""
+        return 1
+
+    @property
+    def shortest(self) -> int:
+        return 1
+
+    @property
+    def reach(self) -> tuple[int, int] | None:
+        """How far before and after a score its input can change it; None for a whole window."""
+        return None
+
+
+class Crnn(EncoderSettings):
     kind: Literal["crnn"]
     block_size: PositiveInt = 2
     gru_layers: NonNegativeInt = 3
@@ -104,7 +130,7 @@ class Crnn(Section):
         return 16
 
 
-class Strided(Section):
+class Strided(EncoderSettings):
     """The default's encoder. It is local in time, so it takes windows of any length."""
 
     kind: Literal["strided"]
@@ -123,12 +149,14 @@ class Strided(Section):
 
     @property
     def granule(self) -> int:
-        """Inputs are a multiple of this many feature frames."""
         return math.lcm(self.stride, self.floor_block)
 
     @property
+    def shortest(self) -> int:
+        return self.floor_block * self.floor_blocks
+
+    @property
     def reach(self) -> tuple[int, int]:
-        """How many feature frames before and after a score can change it."""
         back = ahead = self.floor_blocks
         if self.floor_ahead is not None:  # digital silence also hides the block beside it
             back, ahead = back - self.floor_ahead + 1, self.floor_ahead + 2
@@ -142,7 +170,7 @@ class Strided(Section):
         return self
 
 
-class InstanceCnn(Section):
+class InstanceCnn(EncoderSettings):
     """VGG-16's first groups and dense layers, on each instance alone."""
 
     kind: Literal["instance-cnn"]
@@ -157,7 +185,7 @@ class InstanceCnn(Section):
         return self.instance
 
 
-class InstanceDnn(Section):
+class InstanceDnn(EncoderSettings):
     """Dense layers on each instance, and then perhaps a GRU across them."""
 
     kind: Literal["instance-dnn"]
@@ -171,6 +199,33 @@ class InstanceDnn(Section):
     @property
     def stride(self) -> int:
         return self.instance
+
+
+class Own(EncoderSettings):
+    """One that a user has registered. Any further settings go to their function."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+    frames_per_score: PositiveInt
+    floor: tuple[PositiveInt, PositiveInt, NonNegativeInt] = (16, 32, 5)  # as the strided one's
+
+    @property
+    def stride(self) -> int:
+        return self.frames_per_score
+
+    @property
+    def granule(self) -> int:
+        return math.lcm(self.stride, self.floor[0])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_stride(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or "frames_per_score" in fields:
+            return fields
+        if (kind := str(fields.get("kind"))) not in OWN_ENCODERS:
+            raise ValueError(unknown("encoder", kind))
+        return fields | {"frames_per_score": OWN_ENCODERS[kind].stride}
 
 
 class Copies(Section):
@@ -192,11 +247,22 @@ class Remix(Section):
     equaliser: NonNegativeFloat = 9
     low_pass: Chance = 0.05
     mix: Chance = 0.5
+    mix_level: NonNegativeFloat = 6  # the most by which the two differ
+    move: Chance = 0.6  # the rest keep their pitch, or classes that differ only in it would merge
+    equaliser_knots: tuple[PositiveInt, PositiveInt] = (3, 8)
     label_epochs: tuple[NonNegativeInt, ...] = (3, 5, 7)  # the model labels the frames after these
     # The rest need times: those labels, or the user's.
     time_stretch: Fraction = 0.35
     contrast: Fraction = 0  # the most that a pasted event's ranges in dB grow, as a share
+    stretch: Chance = 0.5  # repeated and dropped frames are a texture that real sounds lack
+    contrast_chance: Chance = 0.5
     splice: Chance = 0.25
+    splice_level: NonNegativeFloat = 20
+    added_levels: tuple[float, float] = (-10, 5)  # of overlays, and of pastes against their own
+    clarity: tuple[PositiveFloat, PositiveFloat] = (4, 1000)  # bounds on a paste over its host
+    shortest_excerpt: PositiveInt = 40  # frames
+    apart: NonNegativeFloat = 1.5  # score frames that are cleared between events of one class
+    timed_odds: PositiveFloat = 4  # of a clip with times, among many without
     pastes: NonNegativeFloat = 4  # events pasted into a bag, on average
     paste_levels: tuple[float, float] | Literal["own"] = (-6, 20)  # over the ambience
     overlay: Chance = 0  # of adding a second stretch of audio, whole
@@ -218,6 +284,9 @@ class Labelling(Section):
     rival: Chance = 0.7  # it needs this share of the score of the clip's likeliest class
     steady: Threshold = 0.4  # a class that scores this between the rises is not made of calls
     extent: Threshold = 0.2  # it lasts while above this share of its clip's highest score
+    edge_reach: PositiveInt = 12  # frames that its edges may move, to where the level changes most
+    sure: Chance = 0.3  # events are pasted if their class scores this in their clip
+    overlap: Chance = 0.2  # and less than this share of them holds another class too
 
 
 class Training(Section):
@@ -236,6 +305,9 @@ class Training(Section):
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0
     schedule: Literal["plateau", "cosine"] = "plateau"
+    warm_up: Annotated[float, Field(gt=0, lt=1)] = 0.03  # of a cosine run
+    least_rate: Fraction = 0.01  # of its peak
+    reduction: Fraction = 0.1  # of the rate, on a plateau
     reduce_after: PositiveInt = 10  # epochs
     stop_after: PositiveInt = 30  # epochs
     keep: Literal["loss", "f1", "last"] = "loss"  # which epoch's weights
@@ -256,8 +328,28 @@ class Decision(Section):
     tags: TagRule = "strong"
 
 
+class Fitting(Section):
+    """How far the decision rule follows the held-out clips."""
+
+    spread: PositiveFloat = 1  # in logits: of the shared threshold around the planned one
+    class_spread: PositiveFloat = 0.5  # and of each class's around the shared one
+    cost_of_lowering: NonNegativeFloat = 0.08  # in F1 per logit: new recordings fool it more
+    least_gain: NonNegativeFloat = 2  # events found, for other edges than the planned ones
+
+
 Features = PumppMel | LogMel | Mfcc | TrainedEmbedding | OnnxEmbedding
-Encoder = Crnn | Strided | InstanceCnn | InstanceDnn
+Encoder = (
+    Annotated[Crnn, Tag("crnn")]
+    | Annotated[Strided, Tag("strided")]
+    | Annotated[InstanceCnn, Tag("instance-cnn")]
+    | Annotated[InstanceDnn, Tag("instance-dnn")]
+    | Annotated[Own, Tag("own")]
+)
+
+
+def _encoder_tag(encoder: Any) -> str:
+    kind = encoder.get("kind") if isinstance(encoder, dict) else getattr(encoder, "kind", None)
+    return str(kind) if kind in BUILT_IN_ENCODERS else "own"
 
 
 class Recipe(Section):
@@ -265,14 +357,15 @@ class Recipe(Section):
     window: Annotated[float, Field(gt=0, le=600)] = 10  # audio that the network trains on at once
     planned: tuple[str, ...] = ()  # settings that are still to be chosen from the data
     features: Features = Field(discriminator="kind")
-    encoder: Encoder = Field(discriminator="kind")
-    pooling: PoolingName
+    encoder: Annotated[Encoder, Discriminator(_encoder_tag)]
+    pooling: str
     bias_penalty: NonNegativeFloat = 0  # L2 on the output layer's bias
     copies: Copies = Copies()
     remix: Remix | None = None
     labelling: Labelling = Labelling()
     training: Training = Training()
     decision: Decision = Decision()
+    fitting: Fitting = Fitting()
 
     @property
     def first_stage(self) -> "Recipe | None":
@@ -299,8 +392,8 @@ class Recipe(Section):
             raise ValueError("the strided encoder needs mel features without deltas")
         if self.remix and not isinstance(features, LogMel):
             raise ValueError("remix needs log-mel features")
-        if self.remix and not isinstance(self.encoder, Strided):
-            raise ValueError("remix changes levels, which only the strided encoder ignores")
+        if self.remix and not isinstance(self.encoder, Strided | Own):
+            raise ValueError("remix changes levels, which the papers' encoders do not ignore")
         return self
 
 

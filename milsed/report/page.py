@@ -11,26 +11,18 @@ from typing import Any
 import matplotlib.image
 
 from milsed.audio import name_audio, open_audio
-from milsed.errors import AudioError, MilsedError
+from milsed.core.errors import AudioError, MilsedError
+from milsed.core.outputs import claimed
+from milsed.core.parallel import parallel_map
+from milsed.core.progress import say
+from milsed.core.storage import PathLike, atomic_file
+from milsed.detection.excerpts import make_excerpt
+from milsed.drawing.excerpt import MARKED_HZ, Excerpt, height_of, playable
+from milsed.drawing.plots import colour_of, data_url, plot_confusions, plot_history
 from milsed.labels import Labels, match_names, read_labels
 from milsed.metrics.evaluation import Evaluation, evaluate
 from milsed.models import Detector, Model, load
-from milsed.outputs import claimed
-from milsed.parallel import parallel_map
-from milsed.progress import say
-from milsed.report.excerpts import (
-    EXCERPT_SECONDS,
-    LEAD_IN,
-    MARKED_HZ,
-    Excerpt,
-    Pick,
-    height_of,
-    make_excerpt,
-    playable,
-    worth_hearing,
-)
-from milsed.report.plots import colour_of, data_url, plot_confusions, plot_history
-from milsed.storage import PathLike, atomic_file
+from milsed.report.picks import EXCERPT_SECONDS, LEAD_IN, Pick, worth_hearing
 
 
 def write_report(
@@ -63,6 +55,7 @@ def write_report(
     """
     paths = name_audio(audio)
     detector = model if model is None or isinstance(model, Detector) else load(model)
+    channel = detector.channel(channel) if detector else channel
     inputs: list[PathLike] = [*paths.values(), *_tables(events, reference)]
     inputs += detector.files() if detector else []
     with claimed(output, inputs, overwrite=overwrite):

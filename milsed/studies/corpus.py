@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from milsed.audio import find_audio
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
+from milsed.core.storage import PathLike
 from milsed.data import Dataset, load_dataset
-from milsed.errors import MilsedError
 from milsed.labels import Labels, match_names, read_labels
-from milsed.progress import say, some
-from milsed.storage import PathLike
 
 DCASE_LABELS = "groundtruth_{strength}_label_{part}_set.csv"
 DCASE_PARTS = {"test": "testing", "evaluation": "evaluation"}

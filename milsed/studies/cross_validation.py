@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from milsed.core.storage import PathLike, digest
 from milsed.data import Dataset
 from milsed.data.splits import folds as make_folds
 from milsed.labels import Labels
 from milsed.metrics.evaluation import Evaluation, evaluate
 from milsed.models import load_model
 from milsed.recipes import Recipe, load_recipe
-from milsed.storage import PathLike, digest
 from milsed.training.trainer import train
 
 

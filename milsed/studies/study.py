@@ -7,19 +7,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from milsed.augment import muda_copies
-from milsed.augment.copies import muda_copies_of
+from milsed.core.errors import MilsedError
+from milsed.core.parallel import parallel_map
+from milsed.core.progress import say, some
+from milsed.core.scores import Scores
+from milsed.core.storage import PathLike, digest, write_json
+from milsed.data.augment import muda_copies
+from milsed.data.augment.copies import muda_copies_of
+from milsed.data.cache import cache_folder
 from milsed.detection.results import Detections
-from milsed.detection.scores import Scores
-from milsed.errors import MilsedError
-from milsed.features.cache import cache_folder
 from milsed.labels import Labels
 from milsed.metrics.evaluation import Evaluation, evaluate
 from milsed.models import Detector, Model, load_model
-from milsed.parallel import parallel_map
-from milsed.progress import say, some
 from milsed.recipes import Recipe, load_recipe, schema
-from milsed.storage import PathLike, digest, write_json
 from milsed.studies.corpus import Corpus
 from milsed.training.preparation import prepare
 from milsed.training.trainer import train

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.storage import atomic_file
 from milsed.metrics.counts import f1_score
 from milsed.models.ensemble import LEAST_SCORE
-from milsed.storage import atomic_file
 from milsed.studies.study import Run, Study
 
 SCORES_FILE = "validation-scores.npz"

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from milsed.core.storage import atomic_file, write_json
 from milsed.labels.names import AUDIOSET_STEM, split_name
 from milsed.labels.writing import FileResult
 from milsed.metrics.evaluation import Evaluation
-from milsed.storage import atomic_file, write_json
 from milsed.studies.study import Run, Study
 
 BOUNDS = (" low", " high")

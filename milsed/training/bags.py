@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milsed.core.spans import State
 from milsed.features.framing import Framing
-from milsed.labels.spans import State
 
 BATCHES_AHEAD = 4
 Batch = dict[str, np.ndarray]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from milsed.core.progress import say
+from milsed.core.storage import atomic_file
 from milsed.models.validation import Validation
-from milsed.progress import say
-from milsed.storage import atomic_file
 from milsed.training.frame_labels import ModelLabels
 from milsed.training.schedule import Progress
 

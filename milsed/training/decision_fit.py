@@ -20,16 +20,13 @@ from milsed.training.held_out import HeldOut
 THRESHOLDS = expit(np.arange(-1.5, 4.1, 0.5))
 EDGES = (0.2, 0.35, 0.5, 0.65)
 GAPS = (0, 1, 3, 6, 12)  # score frames
-SPREAD, CLASS_SPREAD = 1.0, 0.5  # how far thresholds are expected to stray, in logits
-# Per logit. Held-out clips are more like the training clips than new recordings will be.
-COST_OF_LOWERING = 0.08
-LEAST_GAIN = 2  # events found, for other edges than the plan's
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:
     """The edge threshold and gaps, of those in `keys`, that best match the user's boxes."""
-    classes, step = boxed.material.dataset.classes, boxed.material.framing.resolution
-    truth = boxed.truth(FrameLabels(boxed.material, None))
+    classes, step = boxed.examples.dataset.classes, boxed.examples.framing.resolution
+    truth = boxed.truth(FrameLabels(boxed.examples, None))
+    least_gain = boxed.examples.recipe.fitting.least_gain
 
     def counts(changes: dict) -> np.ndarray:
         rule = decision.model_copy(update=changes)
@@ -45,10 +42,10 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
         {},
         *(edge | gap for edge, gap in product(edges or [{}], gaps or [{}])),
     ]
-    merits = [merit(counts(option).sum(axis=0)) + LEAST_GAIN * (not option) for option in options]
+    merits = [merit(counts(option).sum(axis=0)) + least_gain * (not option) for option in options]
     best = options[np.argmax(merits)]
     if gaps and "decision.gaps" in keys and len(classes) > 1:
-        merits = [merit(counts(best)) + LEAST_GAIN, *(merit(counts(best | gap)) for gap in gaps)]
+        merits = [merit(counts(best)) + least_gain, *(merit(counts(best | gap)) for gap in gaps)]
         chosen = zip(classes, np.argmax(merits, axis=0), strict=True)
         best = best | {"gaps": {label: gaps[n - 1]["gap"] for label, n in chosen if n}}
     return decision.model_copy(update=best)
@@ -61,8 +58,8 @@ def fit_thresholds(
 
     Where clips have only tags, the events to match are the model's own labels for those tags.
     """
-    classes, truth = held.material.dataset.classes, held.truth(labels)
-    tags = _tags(truth, classes)
+    classes, truth = held.examples.dataset.classes, held.truth(labels)
+    tags, settings = _tags(truth, classes), held.examples.recipe.fitting
     counts = np.zeros((len(THRESHOLDS), 2, len(classes), 3))
     for row, threshold in enumerate(THRESHOLDS):
         found, _ = held.decoded(decision, np.full(len(classes), threshold))
@@ -73,12 +70,14 @@ def fit_thresholds(
     def likeliest(counts: np.ndarray, expected: float, spread: float) -> float:
         places = logit(THRESHOLDS)
         lowered = np.maximum(0, logit(expected) - places)
-        merit = (f1_score(*counts.T).sum(axis=0) - COST_OF_LOWERING * lowered) * counts[0, 1, 1]
+        merit = (f1_score(*counts.T).sum(axis=0) - settings.cost_of_lowering * lowered) * counts[
+            0, 1, 1
+        ]
         odds = softmax(merit - (places - logit(expected)) ** 2 / (2 * spread**2))
         return round(float(expit(odds @ places)), 2)
 
-    shared = likeliest(counts.sum(axis=2), min(decision.threshold, 0.99), SPREAD)
-    each = [likeliest(counts[:, :, n], shared, CLASS_SPREAD) for n in range(len(classes))]
+    shared = likeliest(counts.sum(axis=2), min(decision.threshold, 0.99), settings.spread)
+    each = [likeliest(counts[:, :, n], shared, settings.class_spread) for n in range(len(classes))]
     thresholds = np.array(each if len(classes) > 1 else [shared])
     return decision.model_copy(update={"threshold": shared}), thresholds
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from milsed.core.spans import State
 from milsed.data.timeline import Timeline
-from milsed.labels.spans import State
-from milsed.training.material import Material
+from milsed.training.examples import Examples
 
 ENTRY, STATE, CLASS, START, STOP = range(5)
 
@@ -42,12 +42,12 @@ class ModelLabels:
 class FrameLabels:
     """The user's labels, with the model's in place of their tags once there are any."""
 
-    def __init__(self, material: Material, found: ModelLabels | None) -> None:
-        self._material, self.found, self._timelines = material, found, dict[int, Timeline]()
+    def __init__(self, examples: Examples, found: ModelLabels | None) -> None:
+        self._examples, self.found, self._timelines = examples, found, dict[int, Timeline]()
 
     def __getitem__(self, entry: int) -> Timeline:
         if entry not in self._timelines:
-            given = self._material.timeline(entry)
+            given = self._examples.timeline(entry)
             self._timelines[entry] = given.resolved(self.found.of(entry)) if self.found else given
         return self._timelines[entry]
 
@@ -55,8 +55,8 @@ class FrameLabels:
     def events_by_class(self) -> list[np.ndarray]:
         """Rows, as in `ModelLabels`, of the events that may be drawn, for each class with any."""
         parts = [self.found.rows[self.found.is_clear]] if self.found else [np.zeros((0, 5), int)]
-        for entry in self._material.detailed.tolist():
-            boxes = self._material.timeline(entry).where(State.THROUGHOUT)
+        for entry in self._examples.detailed.tolist():
+            boxes = self._examples.timeline(entry).where(State.THROUGHOUT)
             parts.append(np.insert(boxes, 0, entry, axis=1))
         events = np.concatenate(parts)
         return [events[events[:, CLASS] == column] for column in np.unique(events[:, CLASS])]

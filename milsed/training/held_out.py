@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from milsed.core.scores import Scores
+from milsed.core.spans import State
 from milsed.data.timeline import START, STOP
 from milsed.detection.events import EventDecoder
-from milsed.detection.scores import Scores
 from milsed.labels import Event
-from milsed.labels.spans import State
 from milsed.metrics.overlap import overlap_counts
 from milsed.models.validation import Validation
 from milsed.recipes.schema import Decision
+from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import FrameLabels
-from milsed.training.material import Material, Piece
 
 
 class Scored(NamedTuple):
@@ -26,17 +26,17 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Scores of some pieces of `material`. They are 0 wherever a class is unknown."""
+    """Scores of some pieces of `examples`. They are 0 wherever a class is unknown."""
 
-    material: Material
+    examples: Examples
     pieces: list[Piece]
     scores: list[Scores]
 
     @classmethod
-    def of(cls, material: Material, scored: Sequence[Scored]) -> "HeldOut":
-        framing, each = material.framing, []
+    def of(cls, examples: Examples, scored: Sequence[Scored]) -> "HeldOut":
+        framing, each = examples.framing, []
         for (entry, start, stop), values, pooled in scored:
-            if not (timeline := material.timeline(entry)).is_whole:
+            if not (timeline := examples.timeline(entry)).is_whole:
                 states = timeline.states(start, stop)[:: framing.stride]
                 values = values * (
                     states.take(np.arange(len(values)), 0, mode="clip") != State.UNKNOWN
@@ -44,28 +44,28 @@ class HeldOut:
             is_known = timeline.whole_states()[0] != State.UNKNOWN if timeline.is_whole else True
             edges = start * framing.extractor.hop + np.arange(len(values) + 1) * framing.resolution
             each.append(
-                Scores(values * is_known, edges, pooled * is_known, material.dataset.classes)
+                Scores(values * is_known, edges, pooled * is_known, examples.dataset.classes)
             )
-        return cls(material, [one.piece for one in scored], each)
+        return cls(examples, [one.piece for one in scored], each)
 
     def boxed(self) -> "HeldOut":
         """The pieces of those recordings whose every event the user gave."""
-        is_timed = self.material.dataset.is_timed[self.material.clips]
+        is_timed = self.examples.dataset.is_timed[self.examples.clips]
         rows = [
             row
             for row, piece in enumerate(self.pieces)
-            if is_timed[piece.entry] and not self.material.timeline(piece.entry).bags
+            if is_timed[piece.entry] and not self.examples.timeline(piece.entry).bags
         ]
         return self.only(rows)
 
     def only(self, rows: Sequence[int]) -> "HeldOut":
         pieces, scores = [self.pieces[n] for n in rows], [self.scores[n] for n in rows]
-        return HeldOut(self.material, pieces, scores)
+        return HeldOut(self.examples, pieces, scores)
 
     def truth(self, labels: FrameLabels) -> list[list[Event]]:
         hop, classes, events = (
-            self.material.framing.extractor.hop,
-            self.material.dataset.classes,
+            self.examples.framing.extractor.hop,
+            self.examples.dataset.classes,
             [],
         )
         for entry, first, last in self.pieces:
@@ -82,21 +82,21 @@ class HeldOut:
         """Each piece's events, and its score for each tag."""
         events, tag_scores = [], []
         for scores in self.scores:
-            decoder = EventDecoder(decision, thresholds, self.material.framing.resolution)
+            decoder = EventDecoder(decision, thresholds, self.examples.framing.resolution)
             events.append(decoder.push(scores, is_last=True))
             tag_scores.append(decoder.tag_scores)
         return events, np.reshape(tag_scores, (len(events), len(thresholds)))
 
     def validation(self, decision: Decision, thresholds: np.ndarray) -> Validation:
-        dataset, boxed = self.material.dataset, self.boxed()
+        dataset, boxed = self.examples.dataset, self.boxed()
         clips, of_piece = np.unique(
-            self.material.clips[[piece.entry for piece in self.pieces]], return_inverse=True
+            self.examples.clips[[piece.entry for piece in self.pieces]], return_inverse=True
         )
         scores = np.zeros((len(clips), len(thresholds)), np.float32)
         np.maximum.at(scores, of_piece, self.decoded(decision, thresholds)[1])
         events = np.zeros((0, 3), int)
         if boxed.pieces:
-            truth = boxed.truth(FrameLabels(self.material, None))
+            truth = boxed.truth(FrameLabels(self.examples, None))
             pairs = list(zip(truth, boxed.decoded(decision, thresholds)[0], strict=True))
             events = overlap_counts(pairs, dataset.classes).by_class
         names, classes = np.array(dataset.names, str)[clips], np.array(dataset.classes)

@@ -8,7 +8,6 @@ import numpy as np
 from milsed.networks.backend import keras, ops
 from milsed.networks.parts import Tensor
 from milsed.networks.pooling import TINY, LinearSoftmaxPool
-from milsed.networks.strided import NEAR_LAYER
 from milsed.training.bags import Batch, prefetched
 
 
@@ -24,20 +23,19 @@ class Prediction(NamedTuple):
 class Learner(keras.Model):
     """Takes a `Batch`. The loss is binary cross-entropy, of a bag's tags, its frames or both.
 
-    A `near_head` learns the same tags from an early layer. With no context to go by, it can
-    only score where the sound itself is. It is not part of the model.
+    The `near` scores learn the same tags from an early layer. With no context to go by, they
+    can only rise where the sound itself is. They are not part of the model.
     """
 
     def __init__(
         self,
         network: keras.Model,
         positive_weights: np.ndarray,
-        near_head: keras.Model | None = None,
+        near: Tensor | None = None,
     ) -> None:
         super().__init__(autocast=False)
         outputs = [network.output["scores"], network.output["embedding"]]
-        if near_head is not None:
-            outputs.append(near_head(network.get_layer(NEAR_LAYER).output))
+        outputs += [] if near is None else [near]
         self.encoder = keras.Model(network.input["features"], outputs)
         self.pooling, self.near_pooling = network.get_layer("pooling"), LinearSoftmaxPool()
         self.positive_weights = positive_weights

@@ -10,23 +10,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from milsed.core.progress import progress_bar, say
 from milsed.metrics.counts import f1_score
 from milsed.models.validation import FEWEST_TO_JUDGE, Validation
-from milsed.networks.backend import keras, ops, precision
-from milsed.networks.build import build_near_head, build_network
-from milsed.networks.seeding import reseed
-from milsed.progress import progress_bar, say
+from milsed.networks.backend import ops
+from milsed.networks.conversion import converted
 from milsed.recipes.schema import Decision
+from milsed.training.assembly import assemble
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
 from milsed.training.decision_fit import fit_edges, fit_thresholds
+from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import FrameLabels, ModelLabels
 from milsed.training.held_out import HeldOut, Scored
-from milsed.training.learner import Learner
-from milsed.training.material import Material, Piece
-from milsed.training.muon import Muon
-from milsed.training.preparation import Prepared
-from milsed.training.sampling import class_weights, epoch_batches
+from milsed.training.preparation import SplitExamples
+from milsed.training.sampling import epoch_batches
 from milsed.training.schedule import Schedule
 from milsed.training.self_labelling import label_events
 
@@ -41,12 +39,10 @@ SHOWN = {
 class Run:
     """One training run, which goes on from `checkpoint` if that exists."""
 
-    def __init__(self, prepared: Prepared, checkpoint: Path, minutes: float | None) -> None:
-        self.prepared, self.held, self.recipe = prepared, prepared.validation, prepared.recipe
+    def __init__(self, sides: SplitExamples, checkpoint: Path, minutes: float | None) -> None:
+        self.sides, self.held, self.recipe = sides, sides.validation, sides.recipe
         self.path, self.state = checkpoint, Checkpoint.read(checkpoint)
-        with precision(self.recipe.training.precision):
-            self.network, self.learner = _built(prepared.training)
-        self.learner.optimizer.build(self.learner.trainable_variables)
+        self.network, self.learner = assemble(sides.training)
         self._variables = [*self.learner.variables, *self.learner.optimizer.variables]
         if self.state.variables:
             say(f"Continuing after epoch {self.state.progress.epochs}")
@@ -55,9 +51,9 @@ class Run:
         self.schedule = Schedule(self.recipe.training, self.state.progress, minutes)
 
     @property
-    def training(self) -> Material:
-        whole = self.prepared.whole
-        return whole if whole and self.state.progress.has_rejoined else self.prepared.training
+    def training(self) -> Examples:
+        whole = self.sides.whole
+        return whole if whole and self.state.progress.has_rejoined else self.sides.training
 
     @property
     def decision(self) -> Decision:
@@ -67,6 +63,11 @@ class Run:
     def thresholds(self) -> np.ndarray:
         shared = [self.decision.threshold] * len(self.held.dataset.classes)
         return np.array(self.state.progress.thresholds or shared)
+
+    def onnx_form(self) -> bytes:
+        """Raises if it does not agree with the network as that is now."""
+        examples = self.training
+        return converted(self.network, self.recipe, examples.framing, examples.features[0])
 
     def fit(self) -> bool:
         """Train, and leave the kept weights in the network. False: the loss turned NaN."""
@@ -87,7 +88,7 @@ class Run:
 
     def _epoch(self, bar: tqdm) -> bool:
         state, schedule = self.state, self.schedule
-        self._renew_material()
+        self._renew_examples()
         row = {"epoch": state.progress.epochs + 1, **self._steps(bar)}
         weights = self.network.get_weights()
         if not (math.isfinite(row["loss"]) and all(np.isfinite(w).all() for w in weights)):
@@ -131,10 +132,10 @@ class Run:
             "windows_per_second": round(speed, 1),
         }
 
-    def _renew_material(self) -> None:
+    def _renew_examples(self) -> None:
         """Before some epochs the model labels its clips, and before one the held-out ones join."""
         state, settings, remix = self.state, self.recipe.training, self.recipe.remix
-        epochs, whole = state.progress.epochs, self.prepared.whole
+        epochs, whole = state.progress.epochs, self.sides.whole
         is_due = remix is not None and epochs in remix.label_epochs
         if whole and epochs == max(1, round(settings.epochs * (1 - settings.rejoin))):
             self._fit_decision()
@@ -146,26 +147,26 @@ class Run:
         elif is_due:
             state.labels = self._labels(self.training) or state.labels
 
-    def _labels(self, material: Material) -> ModelLabels | None:
+    def _labels(self, examples: Examples) -> ModelLabels | None:
         def score(pieces: list[Piece]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            predictions = self.learner.predictions(material.batches_of(pieces))
+            predictions = self.learner.predictions(examples.batches_of(pieces))
             return (
                 p[:2] for p in takewhile(lambda _: not self.schedule.is_out_of_time, predictions)
             )
 
-        return label_events(material, score, self.state.labels)
+        return label_events(examples, score, self.state.labels)
 
-    def _scored(self, material: Material, pieces: list[Piece]) -> tuple[HeldOut, list[float]]:
+    def _scored(self, examples: Examples, pieces: list[Piece]) -> tuple[HeldOut, list[float]]:
         """With each piece's loss. Once time is up it stops, after a batch's worth at least."""
         scored, losses = [], []
         for piece, found in zip(
-            pieces, self.learner.predictions(material.batches_of(pieces)), strict=True
+            pieces, self.learner.predictions(examples.batches_of(pieces)), strict=True
         ):
             scored.append(Scored(piece, found.scores, found.pooled))
             losses.append(found.loss)
             if self.schedule.is_out_of_time and len(losses) >= self.recipe.training.batch:
                 break
-        return HeldOut.of(material, scored), losses
+        return HeldOut.of(examples, scored), losses
 
     def _validate(self) -> tuple[Validation, dict[str, float]]:
         settings, progress = self.recipe.training, self.state.progress
@@ -207,21 +208,3 @@ class Run:
             progress.thresholds = thresholds.tolist()
         progress.decision = decision.model_dump()
         self.state.validation = held.validation(self.decision, self.thresholds)
-
-
-def _built(material: Material) -> tuple[keras.Model, Learner]:
-    recipe, dataset, settings = material.recipe, material.dataset, material.recipe.training
-    network = build_network(recipe, material.framing, len(dataset.classes))
-    has_bags = any(material.timeline(entry).bags for entry in range(len(material.features)))
-    near = build_near_head(network) if recipe.remix and has_bags else None
-    parts = [part for part in (network, near) if part is not None]
-    for number, part in enumerate(parts):
-        reseed(part, settings.seed + number * 2**32)
-    learner = Learner(network, class_weights(dataset.tags, settings), near)
-    options = {"weight_decay": settings.weight_decay or None}
-    if settings.optimizer == "muon":
-        head = [weight for part in parts for weight in part.get_layer("scores").weights]
-        learner.compile(Muon(settings.learning_rate, head=head, **options))
-    else:
-        learner.compile(keras.optimizers.Adam(settings.learning_rate, **options))
-    return network, learner

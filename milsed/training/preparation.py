@@ -1,4 +1,4 @@
-"""From a data set to training and validation material."""
+"""From a data set to training and validation examples."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,25 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from milsed.core.progress import say
 from milsed.data import Dataset
+from milsed.data.cache import FeatureCache
+from milsed.data.entries import Entries
 from milsed.data.learnable import learnable
 from milsed.data.splits import split
 from milsed.features import make_extractor
-from milsed.features.cache import FeatureCache
-from milsed.features.entries import Entries
 from milsed.features.framing import Framing
 from milsed.planning import make_plan
-from milsed.progress import say
 from milsed.recipes import Recipe
-from milsed.training.material import Material
+from milsed.training.examples import Examples
 from milsed.training.sampling import plan_draws
 
 WINDOWS_PER_DRAW = 2  # a longer recording with times is drawn more often
-TIMED_ODDS = 4  # of a clip with times, among many without
 
 
 @dataclass(frozen=True)
-class Prepared:
+class SplitExamples:
     """
     Attributes
     ----------
@@ -34,9 +33,9 @@ class Prepared:
         The paths that could not be read, or not all of them.
     """
 
-    training: Material
-    validation: Material
-    whole: Material | None
+    training: Examples
+    validation: Examples
+    whole: Examples | None
     unreadable: list[str]
 
     @property
@@ -46,7 +45,7 @@ class Prepared:
 
 def prepare(
     dataset: Dataset, recipe: Recipe, folder: Path = Path(), **cache_options: Any
-) -> Prepared:
+) -> SplitExamples:
     """Split first and copy afterwards, so that no copy of a validation clip is trained on.
 
     `folder` holds the embedding network, if the recipe reads one.
@@ -56,7 +55,7 @@ def prepare(
     if plan.lines:
         say("\n  ".join(["Plan:", *plan.lines]))
     recipe, settings = plan.recipe, plan.recipe.training
-    framing = Framing(recipe, make_extractor(recipe, folder, to_train=True))
+    framing = Framing(recipe, make_extractor(recipe, folder))
     timed = np.compress(dataset.is_timed, dataset.paths).tolist()
     cache = FeatureCache(framing, longest=settings.longest, unlimited=timed, **cache_options)
     originals = cache.features(Entries.of(dataset.paths))
@@ -65,29 +64,33 @@ def prepare(
     partial = [entry.path for entry in originals.entries.subset(originals.is_partial)]
     dataset = learnable(dataset, recipe, originals.failures)
 
-    def to_train_on(clips: Dataset) -> Material:
+    def to_train_on(clips: Dataset) -> Examples:
         entries, weights = plan_draws(clips, recipe)
         features = cache.features(entries)
         for path, failure in features.failures.items():
             say(f"Some copies of {path} could not be made: {failure}")
-        return _by_length(Material(clips, features, weights[features.is_present], recipe, framing))
+        return _by_length(Examples(clips, features, weights[features.is_present], recipe, framing))
 
     training, validation = split(dataset, settings.validation, settings.split_seed)
     held_out = cache.features(Entries.of(validation.paths))
-    return Prepared(
+    sides = SplitExamples(
         to_train_on(training),
-        Material(validation, held_out, np.ones(len(held_out)), recipe, framing),
+        Examples(validation, held_out, np.ones(len(held_out)), recipe, framing),
         to_train_on(dataset) if settings.rejoin and len(validation) else None,
         [*originals.failures, *partial],
     )
+    cache.trim()
+    return sides
 
 
-def _by_length(material: Material) -> Material:
-    weights, is_timed = material.weights.copy(), material.dataset.is_timed[material.clips]
-    for entry in material.detailed.tolist():
-        heard = np.diff(material.timeline(entry).heard).sum()
-        draws = heard / (WINDOWS_PER_DRAW * material.framing.frames) if is_timed[entry] else 1
+def _by_length(examples: Examples) -> Examples:
+    weights, is_timed = examples.weights.copy(), examples.dataset.is_timed[examples.clips]
+    for entry in examples.detailed.tolist():
+        heard = np.diff(examples.timeline(entry).heard).sum()
+        draws = heard / (WINDOWS_PER_DRAW * examples.framing.frames) if is_timed[entry] else 1
         weights[entry] *= max(1, draws) if heard else 0
-    if material.recipe.remix and TIMED_ODDS * weights[is_timed].sum() < weights.sum():
-        weights[is_timed] *= TIMED_ODDS
-    return replace(material, weights=weights)
+    if (remix := examples.recipe.remix) and remix.timed_odds * weights[
+        is_timed
+    ].sum() < weights.sum():
+        weights[is_timed] *= remix.timed_odds
+    return replace(examples, weights=weights)

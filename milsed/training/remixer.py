@@ -12,24 +12,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from milsed.augment import remix
+from milsed.core.spans import State
+from milsed.data.augment import remix
 from milsed.features import rise
 from milsed.features.spectral import band_widths
-from milsed.labels.spans import State
 from milsed.recipes import schema
 from milsed.training.bags import Bag, Weights
+from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import FrameLabels
-from milsed.training.material import Material, Piece
 
-MIX_DB = 6.0
-SPLICE_DB = 20.0
-OWN_LEVEL_DB = (-10.0, 5.0)
-CLARITY = (4.0, 1000.0)  # a pasted event is made no fainter than this, and starts no clearer
-SHORTEST_EXCERPT = 40  # frames
 LEAST_QUIET_FRAMES = 25
 MEAN_OVER_MEDIAN = 1.5  # for the power of noise in a mel band
 LEAST_HINT = 0.01
-STEPS_APART = 1.5  # between events of one class
 
 
 class _Sound(NamedTuple):
@@ -38,20 +32,20 @@ class _Sound(NamedTuple):
 
 
 class Remixer:
-    def __init__(self, material: Material, labels: FrameLabels, rng: np.random.Generator) -> None:
-        recipe = material.recipe
+    def __init__(self, examples: Examples, labels: FrameLabels, rng: np.random.Generator) -> None:
+        recipe = examples.recipe
         assert recipe.remix is not None
         assert isinstance(recipe.features, schema.LogMel)
-        self._material, self._labels, self._rng = material, labels, rng
+        self._examples, self._labels, self._rng = examples, labels, rng
         self._settings, self._widths = recipe.remix, band_widths(recipe.features)
-        self._frames, self._features = material.framing.frames, material.features
-        self._apart = round(STEPS_APART * material.framing.stride)
+        self._frames, self._features = examples.framing.frames, examples.features
+        self._apart = round(self._settings.apart * examples.framing.stride)
         self._hint = recipe.labelling.hint
-        groups = [*material.tags.T, ~material.tags.any(axis=1)]
+        groups = [*examples.tags.T, ~examples.tags.any(axis=1)]
         self._by_class = [np.flatnonzero(group) for group in groups if group.any()]
         self._colourings = remix.colourings(recipe.remix, len(self._widths), rng)
         self._background = lru_cache(4096)(self._background_of)
-        self._has_tags = labels.found is None and not material.dataset.is_timed.all()
+        self._has_tags = labels.found is None and not examples.dataset.is_timed.all()
 
     def bags(self, entries: Iterator[int]) -> Iterator[Bag]:
         for entry in entries:
@@ -72,7 +66,9 @@ class Remixer:
             other = self._bag_of(int(self._drawn_by_class(self._by_class)))
             if other.stop - other.start <= length:
                 added, its_hint = self._looped(other, length)
-                power += added.power * remix.gain(self._rng, -MIX_DB, MIX_DB)
+                power += added.power * remix.gain(
+                    self._rng, -self._settings.mix_level, self._settings.mix_level
+                )
                 states, hint = np.maximum(states, added.states), np.maximum(hint, its_hint)
         has_frames = self._hint or len(states) > 1
         hint = self._hint * hint / np.maximum(hint.mean(axis=0), 1e-9)
@@ -86,13 +82,13 @@ class Remixer:
         at = self._anywhere(entry)
         spans = list(timeline.bags) or [(at, at + 1)]
         piece = Piece(entry, *spans[self._below(len(spans))])
-        return self._material.widened(piece, self._rng.random())
+        return self._examples.widened(piece, self._rng.random())
 
     def _looped(self, piece: Piece, length: int) -> tuple[_Sound, np.ndarray]:
         """From a random start and around the end; and where its tags most likely are."""
         timeline, size = self._labels[piece.entry], piece.stop - piece.start
         frames = (self._below(size) * timeline.is_whole + np.arange(length)) % size
-        power = self._coloured(self._material.frames(piece).take(frames, axis=0))
+        power = self._coloured(self._examples.frames(piece).take(frames, axis=0))
         if timeline.is_whole:
             states = timeline.whole_states()
         else:
@@ -101,7 +97,7 @@ class Remixer:
         for bag in timeline.bags if self._hint else ():
             if piece.start <= bag[0] and bag[1] <= piece.stop:
                 curve, within = (
-                    self._material.rise(Piece(piece.entry, *bag)),
+                    self._examples.rise(Piece(piece.entry, *bag)),
                     hint[bag[0] - piece.start :],
                 )
                 for start, stop, height in rise.sounds(curve):
@@ -122,7 +118,7 @@ class Remixer:
             power[cut:], states[cut:] = after.power[cut:], after.states[cut:]
         if rng.random() < settings.overlay:
             added = self._stretch(next(entries))
-            power += added.power * remix.gain(rng, *OWN_LEVEL_DB)
+            power += added.power * remix.gain(rng, *self._settings.added_levels)
             np.maximum(states, added.states, out=states)
         for _ in range(rng.poisson(settings.pastes) if banks else 0):
             added = self._event(self._drawn_by_class(banks), power)
@@ -130,7 +126,7 @@ class Remixer:
             place = slice(at, at + len(added.power))
             power[place] += added.power
             np.maximum(states[place], added.states, out=states[place])
-        power[cut:] *= remix.gain(rng, -SPLICE_DB, SPLICE_DB)
+        power[cut:] *= remix.gain(rng, -self._settings.splice_level, self._settings.splice_level)
         if rng.random() < settings.silence:
             lost = slice(
                 *sorted(rng.integers(-self._frames // 4, self._frames * 5 // 4, 2).clip(0))
@@ -166,7 +162,9 @@ class Remixer:
     def _event(self, event: np.ndarray, host: np.ndarray) -> _Sound:
         """An event, with any others of its class nearby, freed of its background."""
         rng, (entry, _, column, start, stop) = self._rng, event.tolist()
-        length = SHORTEST_EXCERPT + self._below(max(0, self._frames - SHORTEST_EXCERPT))
+        length = self._settings.shortest_excerpt + self._below(
+            max(0, self._frames - self._settings.shortest_excerpt)
+        )
         within = start + self._below(stop - start)
         steps = np.arange(0, length, remix.pace(self._settings, rng))[: self._frames]
         times = within + steps - steps[self._below(len(steps))]
@@ -174,7 +172,7 @@ class Remixer:
         frames = frames[(frames >= 0) & (frames < self._features.lengths[entry])]
         states = self._states(entry, frames)
         is_on = states[:, column] == State.THROUGHOUT
-        is_kept = ndimage.maximum_filter1d(is_on, 2 * self._material.framing.stride + 1)[:, None]
+        is_kept = ndimage.maximum_filter1d(is_on, 2 * self._examples.framing.stride + 1)[:, None]
 
         background, colouring = (
             self._background(entry, within // self._frames),
@@ -183,7 +181,7 @@ class Remixer:
         power = remix.to_power(self._features[entry].take(frames, axis=0))
         power = np.maximum(power - background, 0) @ colouring * is_kept
         if self._settings.contrast:
-            remix.change_contrast(power, self._widths, self._settings.contrast, rng)
+            remix.change_contrast(power, self._widths, self._settings, rng)
         if self._settings.paste_levels != "own":
             power /= remix.active_level(power @ self._widths)
             power *= remix.gain(rng, *self._settings.paste_levels)
@@ -202,8 +200,12 @@ class Remixer:
         weights = (sound / background) ** 2
         own = float(weights @ sound / (weights @ background))
         floor = np.median(host[::8], axis=0) + 1e-3 / self._widths.sum()
-        wanted = min(own, CLARITY[1]) * remix.gain(self._rng, *OWN_LEVEL_DB)
-        return max(wanted, min(own, CLARITY[0])) * float(weights @ floor / (weights @ sound))
+        wanted = min(own, self._settings.clarity[1]) * remix.gain(
+            self._rng, *self._settings.added_levels
+        )
+        return max(wanted, min(own, self._settings.clarity[0])) * float(
+            weights @ floor / (weights @ sound)
+        )
 
     def _background_of(self, entry: int, window: int) -> np.ndarray:
         """The power between the events around this window, or 0 if they leave no room."""

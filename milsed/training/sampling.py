@@ -7,25 +7,25 @@ from itertools import cycle, islice, repeat
 import numpy as np
 import pescador
 
-from milsed.augment.copies import FILLERS, ORIGINAL, Copy, muda_copies_of
 from milsed.data import Dataset
-from milsed.features.entries import Entries
+from milsed.data.augment.copies import FILLERS, ORIGINAL, Copy, muda_copies_of
+from milsed.data.entries import Entries
 from milsed.recipes import Recipe, schema
 from milsed.training.bags import Bag, Batch, batches
+from milsed.training.examples import Examples
 from milsed.training.frame_labels import FrameLabels, ModelLabels
-from milsed.training.material import Material
 from milsed.training.remixer import Remixer
 
 
-def epoch_batches(material: Material, number: int, found: ModelLabels | None) -> Iterator[Batch]:
+def epoch_batches(examples: Examples, number: int, found: ModelLabels | None) -> Iterator[Batch]:
     """An epoch depends only on the seed and its number, so a resumed run is the same run."""
-    settings = material.recipe.training
+    settings = examples.recipe.training
     rng = np.random.default_rng([settings.seed, number])
-    entries = stream(material.weights, settings, rng)
-    bags: Iterator[Bag] = (material.drawn(entry, rng) for entry in entries)
-    if material.recipe.remix:
-        bags = Remixer(material, FrameLabels(material, found), rng).bags(entries)
-    return batches(bags, material.framing, settings.batch)
+    entries = stream(examples.weights, settings, rng)
+    bags: Iterator[Bag] = (examples.drawn(entry, rng) for entry in entries)
+    if examples.recipe.remix:
+        bags = Remixer(examples, FrameLabels(examples, found), rng).bags(entries)
+    return batches(bags, examples.framing, settings.batch)
 
 
 def plan_draws(dataset: Dataset, recipe: Recipe) -> tuple[Entries, np.ndarray]:

@@ -6,7 +6,9 @@ import shutil
 from importlib.metadata import version
 from pathlib import Path
 
-import milsed
+from milsed.core import __version__
+from milsed.core.runtime import NETWORK_FILE
+from milsed.core.storage import PathLike, atomic_file
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
 from milsed.models.folder import (
     HISTORY_FILE,
@@ -18,25 +20,23 @@ from milsed.models.folder import (
     write_manifest,
 )
 from milsed.networks.backend import has_gpu, keras
-from milsed.networks.runtime import NETWORK_FILE
-from milsed.networks.to_onnx import to_onnx
-from milsed.storage import PathLike, atomic_file
 from milsed.training.loop import Run
 
 
 def versions() -> dict[str, str]:
     packages = ["keras", keras.backend.backend(), "numpy", "librosa", "onnxruntime", "pescador"]
-    own = {"milsed": milsed.__version__, "python": platform.python_version()}
+    own = {"milsed": __version__, "python": platform.python_version()}
     return own | {package: version(package) for package in packages}
 
 
-def save_model(run: Run, work: Path, output: PathLike, facts: dict) -> None:
+def save_model(run: Run, work: Path, output: PathLike, channel: int | None, facts: dict) -> None:
     """`work` is the run's own folder, which holds any network that its features need."""
     recipe, dataset, progress = run.recipe, run.training.dataset, run.state.progress
     manifest = Manifest(
         classes=dataset.classes,
         thresholds=dict(zip(dataset.classes, run.thresholds.tolist(), strict=True)),
         decision=run.decision,
+        channel=channel,
         recipe=recipe.model_copy(update={"planned": (), "decision": run.decision}),
         provenance={
             "training_clips": len(dataset),
@@ -57,7 +57,7 @@ def save_model(run: Run, work: Path, output: PathLike, facts: dict) -> None:
         if (work / EMBEDDER_FILE).exists():
             shutil.copyfile(work / EMBEDDER_FILE, folder / EMBEDDER_FILE)
         run.network.save_weights(folder / WEIGHTS_FILE)
-        (folder / NETWORK_FILE).write_bytes(to_onnx(run.network).SerializeToString())
+        (folder / NETWORK_FILE).write_bytes(run.onnx_form())
         run.state.validation.write(folder / VALIDATION_FILE)
         with atomic_file(folder / HISTORY_FILE) as file:
             table = csv.DictWriter(file, progress.history[0], lineterminator="\n")

@@ -7,9 +7,6 @@ from typing import Any
 
 from milsed.recipes import schema
 
-WARM_UP = 0.03  # of a cosine run
-LEAST_RATE = 0.01  # of the peak
-REDUCTION = 0.1
 STEPS_SHARE = 0.9  # of a time limit; the rest is for the last validation
 
 
@@ -83,10 +80,10 @@ class Schedule:
     def learning_rate(self, step: int) -> float:
         peak = self.settings.learning_rate
         if self.settings.schedule == "plateau":
-            return peak * REDUCTION**self.progress.reductions
+            return peak * self.settings.reduction**self.progress.reductions
         done = (self.progress.epochs + self.share_of_epoch(step)) / self.settings.epochs
-        share = min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-        return peak * (LEAST_RATE + (1 - LEAST_RATE) * share)
+        share = min(done / self.settings.warm_up, (1 + math.cos(math.pi * done)) / 2)
+        return peak * (self.settings.least_rate + (1 - self.settings.least_rate) * share)
 
     def end_epoch(self, row: dict[str, float]) -> bool:
         """Record an epoch, and say whether it is the one to keep so far."""

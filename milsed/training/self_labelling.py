@@ -11,17 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from milsed.core.spans import State
 from milsed.data.timeline import runs_of
 from milsed.features import rise
-from milsed.labels.spans import State
 from milsed.recipes.schema import Labelling
+from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import CLASS, ModelLabels
-from milsed.training.material import Material, Piece
-
-EDGE_REACH = 12  # frames that an edge may move, to where the level changes most
-EDGE_SPAN = 8  # frames that are compared to either side of it
-SURE_PEAK = 0.3
-MOST_OVERLAP = 0.2  # of a pasted event's frames may hold another class as well
 
 # For each piece, the scores with context and those without, both (steps, classes).
 Scorer = Callable[[list[Piece]], Iterable[tuple[np.ndarray, np.ndarray]]]
@@ -35,7 +30,7 @@ class _Scored(NamedTuple):
 
 
 def label_events(
-    material: Material, score: Scorer, earlier: ModelLabels | None
+    examples: Examples, score: Scorer, earlier: ModelLabels | None
 ) -> ModelLabels | None:
     """None if `score` stops before it has seen everything.
 
@@ -44,19 +39,19 @@ def label_events(
     """
     bags = {
         Piece(entry, *span): columns
-        for entry in range(len(material.features))
-        for span, columns in material.timeline(entry).bags.items()
+        for entry in range(len(examples.features))
+        for span, columns in examples.timeline(entry).bags.items()
     }
-    classes = material.tags.shape[1]
-    scored = list(_scored(material, bags, score, earlier is None))
+    settings, classes = examples.recipe.labelling, examples.tags.shape[1]
+    scored = list(_scored(examples, bags, score, earlier is None))
     if len(scored) < len(bags):
         return None
-    is_blind = material.dataset.never_absent & (earlier is None)
-    is_steady = earlier.is_steady if earlier else _steady(material, scored, classes) & ~is_blind
+    is_blind = examples.dataset.never_absent & (earlier is None)
+    is_steady = earlier.is_steady if earlier else _steady(examples, scored, classes) & ~is_blind
 
     rows, peaks, alone = [], [], []
     for bag in scored:
-        found = list(_events(material, bag, is_steady, is_blind))
+        found = list(_events(examples, bag, is_steady, is_blind))
         entry, first, last = bag.piece
         sounding = np.zeros(last - first, int)
         for _, start, stop in found:
@@ -64,7 +59,7 @@ def label_events(
         for place, start, stop in found:
             rows.append((entry, State.THROUGHOUT, bag.columns[place], first + start, first + stop))
             peaks.append(bag.far[:, place].max())
-            alone.append(bool(np.mean(sounding[start:stop] > 1) < MOST_OVERLAP))
+            alone.append(bool(np.mean(sounding[start:stop] > 1) < settings.overlap))
         for place in sorted(set(range(len(bag.columns))) - {place for place, _, _ in found}):
             rows.append((entry, State.UNKNOWN, bag.columns[place], first, last))
             peaks.append(0)
@@ -77,14 +72,14 @@ def label_events(
     for column in np.unique(table[:, CLASS]):
         # A class that the model is still unsure of needs pasting most, so its better half counts.
         own = table[:, CLASS] == column
-        is_clear[own] &= peak[own] >= min(SURE_PEAK, np.median(peak[own]))
+        is_clear[own] &= peak[own] >= min(settings.sure, np.median(peak[own]))
     return ModelLabels(table, is_clear, is_steady)
 
 
 def _scored(
-    material: Material, bags: dict[Piece, list[int]], score: Scorer, uses_near: bool
+    examples: Examples, bags: dict[Piece, list[int]], score: Scorer, uses_near: bool
 ) -> Iterator[_Scored]:
-    stride, wider = material.framing.stride, [material.widened(piece) for piece in bags]
+    stride, wider = examples.framing.stride, [examples.widened(piece) for piece in bags]
     for (piece, columns), around, (far, near) in zip(
         bags.items(), wider, score(wider), strict=False
     ):
@@ -101,34 +96,34 @@ def _at(steps: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.stack(curves, axis=1, dtype=np.float32)
 
 
-def _steady(material: Material, scored: list[_Scored], classes: int) -> np.ndarray:
+def _steady(examples: Examples, scored: list[_Scored], classes: int) -> np.ndarray:
     between: list[list[float]] = [[] for _ in range(classes)]
     for bag in scored:
         is_quiet = np.ones(len(bag.near), bool)
-        for start, stop, _ in rise.prominent_sounds(material.rise(bag.piece)):
+        for start, stop, _ in rise.prominent_sounds(examples.rise(bag.piece)):
             is_quiet[start:stop] = False
         for column, curve in zip(bag.columns, bag.near.T, strict=True):
             between[column].append(curve[is_quiet].mean() if is_quiet.any() else 0)
     return (
-        np.array([np.median(means or 0) for means in between]) >= material.recipe.labelling.steady
+        np.array([np.median(means or 0) for means in between]) >= examples.recipe.labelling.steady
     )
 
 
 def _events(
-    material: Material, bag: _Scored, is_steady: np.ndarray, is_blind: np.ndarray
+    examples: Examples, bag: _Scored, is_steady: np.ndarray, is_blind: np.ndarray
 ) -> Iterator[tuple[int, int, int]]:
     """The place of each event's class among the bag's columns, its start and its stop."""
-    settings, hop = material.recipe.labelling, material.framing.extractor.hop
-    gap = round(material.recipe.decision.gap / hop)
+    settings, hop = examples.recipe.labelling, examples.framing.extractor.hop
+    gap = round(examples.recipe.decision.gap / hop)
     fit = np.sqrt(_of_highest(bag.far) * _of_highest(bag.near))
     for place, column in enumerate(bag.columns):
         if is_steady[column]:
             pause = max(gap, round(settings.point / hop))
-            spans = stretches(bag.far[:, place], material.frames(bag.piece), settings.extent, pause)
+            spans = stretches(bag.far[:, place], examples.frames(bag.piece), settings, pause)
         elif is_blind[column]:
-            spans = [peak[:2] for peak in rise.prominent_sounds(material.rise(bag.piece))]
+            spans = [peak[:2] for peak in rise.prominent_sounds(examples.rise(bag.piece))]
         else:
-            spans = calls(fit, place, material.rise(bag.piece), settings)
+            spans = calls(fit, place, examples.rise(bag.piece), settings)
         yield from ((place, start, stop) for start, stop in joined(spans, gap))
 
 
@@ -151,20 +146,21 @@ def calls(
 
 
 def stretches(
-    scores: np.ndarray, frames: np.ndarray, extent: float, gap: int
+    scores: np.ndarray, frames: np.ndarray, settings: Labelling, gap: int
 ) -> list[tuple[int, int]]:
     """Unless they are tied to the audio, edges drift with each round of labels."""
-    smooth = ndimage.median_filter(scores, EDGE_REACH, mode="nearest")
-    level = np.pad(frames.mean(axis=1, dtype=np.float32), EDGE_SPAN, "edge")
-    change = np.correlate(level, np.repeat([-1.0, 1.0], EDGE_SPAN))  # into each frame
+    span = max(1, 2 * settings.edge_reach // 3)  # frames that are compared to either side
+    smooth = ndimage.median_filter(scores, settings.edge_reach, mode="nearest")
+    level = np.pad(frames.mean(axis=1, dtype=np.float32), span, "edge")
+    change = np.correlate(level, np.repeat([-1.0, 1.0], span))  # into each frame
     spans = []
-    for start, stop in joined(runs_of(smooth >= extent * smooth.max()).tolist(), gap):
-        inwards = min(EDGE_REACH, (stop - start - 1) // 2)
+    for start, stop in joined(runs_of(smooth >= settings.extent * smooth.max()).tolist(), gap):
+        inwards = min(settings.edge_reach, (stop - start - 1) // 2)
         if start > 0:
-            earliest = max(0, start - EDGE_REACH)
+            earliest = max(0, start - settings.edge_reach)
             start = earliest + int(change[earliest : start + inwards + 1].argmax())
         if stop < len(frames):
-            stop += int(change[stop - inwards : stop + EDGE_REACH + 1].argmin()) - inwards
+            stop += int(change[stop - inwards : stop + settings.edge_reach + 1].argmin()) - inwards
         spans.append((start, stop))
     return spans
 

@@ -1,8 +1,8 @@
 """What `train` says at the end."""
 
+from milsed.core.progress import say, some
 from milsed.data import Dataset
 from milsed.models import Model
-from milsed.progress import say, some
 
 FEW_CLIPS = 20
 WEAK_F1 = 0.7

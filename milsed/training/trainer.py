@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from milsed.augment import muda_copies
-from milsed.augment.copies import muda_copies_of
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say
+from milsed.core.storage import PathLike, atomic_folder, digest, file_stamp
 from milsed.data import Dataset, load_dataset
+from milsed.data.augment import muda_copies
+from milsed.data.augment.copies import muda_copies_of
 from milsed.data.dataset import Listened
-from milsed.errors import MilsedError
 from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
 from milsed.models import Model, load_model
 from milsed.models.folder import (
@@ -19,9 +21,7 @@ from milsed.models.folder import (
     copy_model,
     unfinished_folder,
 )
-from milsed.progress import say
 from milsed.recipes import Recipe, load_recipe, schema
-from milsed.storage import PathLike, atomic_folder, digest, file_stamp
 from milsed.training.preparation import prepare
 from milsed.training.summary import summarise
 
@@ -67,7 +67,7 @@ def train(
     embedder
         A trained model to take embeddings from, in place of training the first stage.
     channel
-        The one to use, counted from 1. The default is the mean of all.
+        The one to use, counted from 1. The default is the mix of all. The model keeps it.
     cache
         Where features are kept. The default is ``$MILSED_CACHE``, or the user's cache folder.
     scheduler
@@ -88,7 +88,7 @@ def train(
         dataset = _dataset(audio, labels, columns, events, events_audio).listened(listened)
         if dataset.added and chosen.remix is None:  # the papers' rules are for their own labels
             chosen = load_recipe(chosen, {"planned": ["decision.edge_threshold", "decision.gap"]})
-        options = {"channel": channel, "cache": cache, "scheduler": scheduler}
+        options = {"channel": channel or None, "cache": cache, "scheduler": scheduler}
         _resume_or_start(dataset, chosen, output, embedder, minutes, overwrite, options)
     model = load_model(output)
     summarise(model, dataset)
@@ -141,6 +141,7 @@ def _resume_or_start(
         if not any(work.rglob("*.npz")):  # there is no progress to go on from
             _discard([work])
         raise
+    load_model(output)  # the checkpoints stay unless it opens
     _discard(list(work.parent.glob(f"{RUN_PREFIX}*")))
 
 
@@ -199,16 +200,17 @@ def _fit_and_save(
     overwrite: bool,
     options: dict[str, Any],
 ) -> None:
-    prepared = prepare(dataset, recipe, work, **options)
+    sides = prepare(dataset, recipe, work, **options)
     say(
-        f"Training {recipe.name} on {len(prepared.training.dataset):,} clips of "
-        f"{len(dataset.classes):,} classes, with {len(prepared.validation.dataset):,} held out"
+        f"Training {recipe.name} on {len(sides.training.dataset):,} clips of "
+        f"{len(dataset.classes):,} classes, with {len(sides.validation.dataset):,} held out"
     )
     # Keras comes last, so that a mistake in the input is reported before it takes seconds to load.
     from milsed.training.loop import Run
     from milsed.training.saving import save_model
 
-    run = Run(prepared, work / "checkpoint.npz", minutes)
+    run = Run(sides, work / "checkpoint.npz", minutes)
+    run.onnx_form()  # a network that could not be saved is refused now, not after the last epoch
     is_sound, progress = run.fit(), run.state.progress
     fault = (
         f"the loss turned NaN in epoch {progress.epochs + 1}; try a lower training.learning_rate"
@@ -216,8 +218,8 @@ def _fit_and_save(
     if not progress.epochs or (not is_sound and (Path(output) / MANIFEST_FILE).exists()):
         raise MilsedError(f"{fault}. No model was written")
     check_destination(output, overwrite)
-    facts = {"minutes": minutes, "unreadable": prepared.unreadable}
-    save_model(run, work, output, facts)
+    facts = {"minutes": minutes, "unreadable": sides.unreadable}
+    save_model(run, work, output, options["channel"], facts)
     if not is_sound:
         raise MilsedError(f"{fault}. {output} holds the model of epoch {progress.kept_epoch}")
 

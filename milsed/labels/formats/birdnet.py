@@ -5,12 +5,12 @@ BirdNET goes through the whole recording, and says that a species is somewhere i
 
 import re
 
+from milsed.core.spans import Span, State
 from milsed.labels.formats.raven import refuse_running_times
 from milsed.labels.labels import Event, Labels
 from milsed.labels.layout import Table
 from milsed.labels.rows import Cells, cells_of, time_roles
 from milsed.labels.source import Source
-from milsed.labels.spans import Span, State
 
 NOTHING = "nocall"
 AS_AUDACITY = {"onset": 0, "offset": 1, "label": 2, "confidence": 3}

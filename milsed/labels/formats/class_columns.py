@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.spans import Span, State
 from milsed.labels.labels import MAX_CLASSES, Labels
 from milsed.labels.layout import NOTES_HEADER, Table, plain
 from milsed.labels.rows import Cells, cells_of, with_groups
 from milsed.labels.source import Source
-from milsed.labels.spans import Span, State
 from milsed.labels.values import tick
 
 NO_HEADER = re.compile(r"|Unnamed: ?\d+|#")

@@ -6,11 +6,11 @@ The weak ones of 2017 have times too, but those are the clip's place in its vide
 import re
 from collections.abc import Sequence
 
+from milsed.core.progress import say, some
 from milsed.labels.labels import EVENT_COLUMNS, Event, Labels
 from milsed.labels.names import AUDIOSET_STEM, split_name
 from milsed.labels.rows import BLANK, Cells, cells_of, events_of, tags_of
 from milsed.labels.source import Source
-from milsed.progress import say, some
 
 PLACE_IN_VIDEO = re.compile(r"_(\d+\.\d+)_(\d+\.\d+)$")
 

@@ -1,6 +1,6 @@
 """A table with a header and a row for each event: a start, an end or a duration, and a label."""
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.cells import shape
 from milsed.labels.formats.dcase import are_weak, strong_events
 from milsed.labels.labels import Labels

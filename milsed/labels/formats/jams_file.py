@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import some
 from milsed.labels.cells import NotLabels
 from milsed.labels.labels import Event, Labels
 from milsed.labels.rows import BLANK, checked_event, checked_times, end_of
 from milsed.labels.source import Source
-from milsed.progress import some
 
 # The first of these that the file has is read. The later ones may be a piece's parts or genre.
 NAMESPACES = ["scaper|tag_(open|audioset|urbansound)", "segment_open", "tag_.*"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.cells import NotLabels
 from milsed.labels.labels import Event, Labels
 from milsed.labels.rows import checked_event

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
 from milsed.labels.cells import NotLabels
 from milsed.labels.labels import Event, Labels
 from milsed.labels.layout import HEADERS, plain
 from milsed.labels.names import split_name
 from milsed.labels.rows import BLANK, cells_of, checked_times
 from milsed.labels.source import Source, parse_json
-from milsed.progress import say, some
 
 UPLOAD = re.compile(r".*\bupload/(\d+/)?([0-9a-f]{8}-)?")  # what an upload puts before a name
 CHOICE_KEY = f"{HEADERS['label']}|choices?|topic"

@@ -8,7 +8,7 @@ form, and takes a short file that is cut off for a whole one.
 import json
 import re
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.labels import Event, Labels
 from milsed.labels.layout import plain
 from milsed.labels.rows import BLANK, checked_times

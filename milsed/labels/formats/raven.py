@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.blanks import UNNAMED
 from milsed.labels.labels import Labels
 from milsed.labels.layout import NOTES_HEADER, Table, plain

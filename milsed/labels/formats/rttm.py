@@ -2,12 +2,12 @@
 
 import re
 
+from milsed.core.progress import say, some
 from milsed.labels.cells import Row
 from milsed.labels.labels import Event, Labels
 from milsed.labels.layout import Table
 from milsed.labels.rows import BLANK, Cells
 from milsed.labels.source import Source
-from milsed.progress import say, some
 
 FIELDS = {"filename": 1, "onset": 3, "duration": 4, "label": 7, "confidence": 8}
 WIDTH = 10

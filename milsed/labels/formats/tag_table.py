@@ -1,6 +1,6 @@
 """A table of names and tags, with all of a file's tags in one cell, or a row for each."""
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 from milsed.labels.labels import Labels
 from milsed.labels.rows import cells_of, refuse_tags_joined_by_commas, tags_of, with_groups
 from milsed.labels.source import Source

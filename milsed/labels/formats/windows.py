@@ -3,13 +3,13 @@
 A class is somewhere in a window that has it ticked. Outside the windows nothing is known.
 """
 
+from milsed.core.spans import Span, State
 from milsed.labels.formats.class_columns import find_classes, ticked, ticked_tags
 from milsed.labels.formats.dcase import are_weak
 from milsed.labels.formats.event_table import timed_rows
 from milsed.labels.labels import Event, Labels, in_layers
 from milsed.labels.rows import time_roles, with_groups
 from milsed.labels.source import Source
-from milsed.labels.spans import Span, State
 
 
 def recognises(source: Source) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as _state
 
-from milsed.errors import MilsedError
-from milsed.storage import digest
+from milsed.core.errors import MilsedError
+from milsed.core.storage import digest
 
 NETWORK_FILE = "network.onnx"
 RUNTIME_ERRORS = (
@@ -22,18 +22,20 @@ RUNTIME_ERRORS = (
 )
 
 
+def session_of(model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class Runtime:
     """One network. Each call uses one core; threads that share it use the others."""
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         self._path, self._name = path.absolute(), name
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = session_of(path.read_bytes())
         except RUNTIME_ERRORS:
             raise MilsedError(f"{name or path} is not a whole, valid ONNX model") from None
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError, NotText
 
 PathLike = str | os.PathLike[str]
 
@@ -125,6 +125,13 @@ def _move_in(draft: Path, folder: Path, replacing: Iterable[Path]) -> None:
     for new in sorted(draft.rglob("*"), key=lambda new: len(new.parts)):
         target = folder / new.relative_to(draft)
         target.mkdir(exist_ok=True) if new.is_dir() else shutil.move(new, target)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise NotText(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def write_json(path: PathLike, value: Any) -> None:

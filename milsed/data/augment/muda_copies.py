@@ -11,7 +11,7 @@ from types import ModuleType
 import numpy as np
 import soundfile
 
-from milsed.errors import AudioError, MilsedError
+from milsed.core.errors import AudioError, MilsedError
 
 PROGRAMS = {"pitch": ("rubberband", "rubberband-cli"), "drc": ("sox", "sox")}  # and their packages
 HEADROOM = 0.5  # both programs get 16-bit files, and a shifted peak can overshoot

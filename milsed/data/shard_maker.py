@@ -11,14 +11,14 @@ import numpy as np
 
 from milsed.audio import Recording, open_audio
 from milsed.audio.faults import describe
-from milsed.augment.copies import ORIGINAL, Copy, make_copies
-from milsed.errors import AudioError
-from milsed.features.entries import Entry
+from milsed.core.errors import AudioError
+from milsed.core.progress import say
+from milsed.data.augment.copies import ORIGINAL, Copy, make_copies
+from milsed.data.entries import Entry
+from milsed.data.shards import write_shard
 from milsed.features.framing import Framing
-from milsed.features.shards import write_shard
-from milsed.progress import say
 
-SHORTEST_TAIL = 0.25  # seconds; less than this after a full window is a codec's padding
+TAIL_SHARE = 0.025  # of a window, or of 10 s; so little after a full one is a codec's padding
 LOCAL_WINDOWS_AT_ONCE = 8
 
 
@@ -67,10 +67,14 @@ class ShardMaker:
     def _frames(self, blocks: Iterable[np.ndarray], rate: int) -> np.ndarray:
         """Window by window, as detection sees them, since some features scale by the window."""
         framing, parts = self.framing, list[np.ndarray]()
-        count = framing.frames * (LOCAL_WINDOWS_AT_ONCE if framing.local else 1)
-        seconds = count * framing.extractor.hop if framing.local else framing.window
+        count = framing.frames * (LOCAL_WINDOWS_AT_ONCE if framing.is_local else 1)
+        seconds = count * framing.extractor.hop if framing.is_local else framing.window
         for window in _windows(blocks, seconds * rate):
-            if parts and not framing.local and len(window) <= SHORTEST_TAIL * rate:
+            if (
+                parts
+                and not framing.is_local
+                and len(window) <= TAIL_SHARE * min(seconds, 10) * rate
+            ):
                 break
             parts[-1:] = [framing.fill(frames, count) for frames in parts[-1:]]
             parts.append(framing.extractor(window, rate)[:count].astype(np.float16))

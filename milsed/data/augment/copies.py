@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from milsed.audio import resample
-from milsed.augment import muda_copies
+from milsed.data.augment import muda_copies
 from milsed.recipes import schema
 
 

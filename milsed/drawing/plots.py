@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 
-from milsed.errors import MilsedError
-from milsed.report.excerpts import MARKED_HZ, Excerpt, height_of
-from milsed.storage import PathLike, atomic_file
+from milsed.core.errors import MilsedError
+from milsed.core.storage import PathLike, atomic_file
+from milsed.drawing.excerpt import MARKED_HZ, Excerpt, height_of
 
 if TYPE_CHECKING:
     import pandas as pd

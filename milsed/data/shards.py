@@ -5,6 +5,7 @@ and holds a `PLACE` for each. Names sort by age, and a later entry replaces an e
 with the same key.
 """
 
+import os
 import time
 import uuid
 import zlib
@@ -15,9 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
-from milsed.storage import atomic_file
+from milsed.core.storage import atomic_file
 
 OPEN_SHARDS = 128  # well below any system's limit on open files
+IN_USE_SECONDS = 3600
 PLACE = np.dtype(
     [
         ("key", "<u8"),
@@ -56,6 +58,21 @@ def write_index(folder: Path, shard: str, places: np.ndarray) -> None:
         file.write(places.tobytes())
 
 
+def evict(root: Path, limit: float) -> None:
+    """Keep all shards under `root` within `limit` bytes, but for those that may be in use."""
+    shards = []
+    for index in root.glob(f"*/{'[0-9]' * 20}-*.index"):
+        with suppress(OSError):  # another run was quicker
+            shards.append((index.stat().st_mtime, index.with_suffix(".f16").stat().st_size, index))
+    total = sum(size for _, size, _ in shards)
+    for used, size, index in sorted(shards):
+        if total > limit and time.time() - used > IN_USE_SECONDS:
+            with suppress(OSError):
+                index.unlink()
+                index.with_suffix(".f16").unlink()
+            total -= size
+
+
 class Shards:
     """Finds and reads entries. A shard that is damaged in its index or size is passed over."""
 
@@ -65,7 +82,7 @@ class Shards:
             frames = np.memmap(folder / f"{shard.decode()}.f16", "<f2", "r")
             return np.asarray(frames).reshape(-1, width)
 
-        self._mapped, self.places = mapped, np.empty(0, PLACE)
+        self._folder, self._mapped, self.places = folder, mapped, np.empty(0, PLACE)
         listed = []
         for index in sorted(folder.glob("*.index")):
             with suppress(OSError):
@@ -76,6 +93,11 @@ class Shards:
 
     def add(self, written: list[np.ndarray]) -> None:
         self.places = np.concatenate([self.places, *written], dtype=PLACE)
+
+    def mark_used(self, rows: np.ndarray) -> None:
+        for shard in set(self.places["shard"][rows].tolist()):
+            with suppress(OSError):  # a cache may be shared, and not all one's own
+                os.utime(self._folder / f"{shard.decode()}.index")
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Each key's row in `places`, or -1."""

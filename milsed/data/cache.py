@@ -16,17 +16,18 @@ import numpy as np
 import platformdirs
 
 from milsed.audio import open_audio
-from milsed.errors import AudioError, MilsedError
-from milsed.features.entries import Entries, Entry
+from milsed.core.errors import AudioError, MilsedError
+from milsed.core.parallel import core_count, parallel_map
+from milsed.core.progress import progress_bar, say
+from milsed.core.storage import PathLike, clear_abandoned_drafts, digest, file_stamp
+from milsed.data.entries import Entries, Entry
+from milsed.data.shard_maker import ShardMaker
+from milsed.data.shards import Shards, evict
 from milsed.features.framing import Framing
-from milsed.features.shard_maker import ShardMaker
-from milsed.features.shards import Shards
-from milsed.parallel import core_count, parallel_map
-from milsed.progress import progress_bar, say
-from milsed.storage import PathLike, clear_abandoned_drafts, digest, file_stamp
 
 REVISION = 3  # raise it with any change to the code that computes or stores features
 ENTRIES_PER_SHARD = 256
+DISK_SHARE = 0.2
 SIZE_WORTH_SAYING = 200e6
 
 
@@ -74,7 +75,17 @@ class FeatureCache:
         if (rows < 0).any():
             failures = self._compute(keys[rows < 0], entries.subset(rows < 0))
             rows = self.shards.find(keys)
+        self.shards.mark_used(rows[rows >= 0])
         return CachedFeatures(self, entries, rows, failures)
+
+    def trim(self) -> None:
+        """Remove what was used longest ago, of any kind of features, until the cache fits."""
+        root = self.folder.parent
+        try:
+            limit = 1e9 * float(os.environ.get("MILSED_CACHE_GB", "nan"))
+        except ValueError:
+            raise MilsedError("MILSED_CACHE_GB must be a number") from None
+        evict(root, limit if limit >= 0 else DISK_SHARE * shutil.disk_usage(root).total)
 
     def rebuild(self, key: int, entry: Entry) -> np.ndarray:
         """Compute an entry again, and return its new place."""

@@ -3,23 +3,20 @@
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from milsed.core.errors import AudioError
+from milsed.core.outputs import check_outputs, locked
+from milsed.core.progress import progress_bar
+from milsed.core.storage import PathLike, atomic_file, clear_drafts, path_for
 from milsed.detection.engine import join, score_sources
 from milsed.detection.notices import Notices
-from milsed.errors import AudioError
-from milsed.outputs import check_outputs, locked
-from milsed.progress import progress_bar
-from milsed.storage import PathLike, atomic_file, clear_drafts, path_for
-
-if TYPE_CHECKING:
-    from milsed.models import Model
+from milsed.models.model import Model
 
 
 def embed_to_files(
-    model: "Model",
+    model: Model,
     paths: Mapping[str, str],
     folder: PathLike,
     *,
@@ -32,7 +29,7 @@ def embed_to_files(
     with locked(Path(folder, "embeddings")), progress_bar("Embedding", len(paths), "file") as bar:
         check_outputs(outputs.values(), chain(paths.values(), model.files()), overwrite=overwrite)
         clear_drafts(outputs.values())
-        outcomes = score_sources(model._embed_waveform, model.windowing, paths, channel, join)
+        outcomes = score_sources(model.embed_waveform, model.windowing, paths, channel, join)
         for name, outcome in outcomes:
             notices.add(name, paths[name], outcome)
             if not isinstance(outcome, AudioError):

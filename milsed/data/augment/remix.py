@@ -11,12 +11,8 @@ from milsed.recipes import schema
 NEPERS_PER_DB = np.float32(np.log(10) / 10)
 QUIETEST_AMBIENCE = 1e-5  # of the loudest frame, for clips that are mostly digital silence
 PAUSE = 0.01  # of the loudest frame
-CHANCE_OF_MOVE = 0.6  # the rest keep their pitch, or classes that differ only in it would merge
-CHANCE_OF_STRETCH = 0.5  # repeated and dropped frames are a texture that real sounds lack
-CHANCE_OF_CONTRAST = 0.5
 FLATTENING = 0.75  # loudness flattens less than it sharpens, since that lifts the pauses' noise
 FAINT_BAND = 1e-3  # of the loudest band
-KNOTS = (3, 8)  # of the equaliser, at least and at most
 COLOURINGS_AT_ONCE = 64
 
 
@@ -61,12 +57,12 @@ def colourings(
     many, bands = COLOURINGS_AT_ONCE, np.arange(count)
     rows = np.arange(many)[:, None]
     while True:
-        moves = (rng.random((many, 1)) < CHANCE_OF_MOVE) * rng.uniform(-1, 1, (2, many, 1))
+        moves = (rng.random((many, 1)) < settings.move) * rng.uniform(-1, 1, (2, many, 1))
         scale, shift = np.exp(settings.band_stretch * moves[0]), settings.band_shift * moves[1]
         # The nearest band: a blend of two would smooth away the grain that tells noises apart.
         origins = np.rint((bands - count / 2) * scale + count / 2 + shift).clip(0, count - 1)
-        knots = settings.equaliser * rng.uniform(-1, 1, (many, KNOTS[1] + 1))
-        spans = rng.integers(*KNOTS, (many, 1), endpoint=True) - 1
+        knots = settings.equaliser * rng.uniform(-1, 1, (many, settings.equaliser_knots[1] + 1))
+        spans = rng.integers(*settings.equaliser_knots, (many, 1), endpoint=True) - 1
         share, below = np.modf(np.linspace(0, 1, count) * spans)
         left = below.astype(int)
         levels = (1 - share) * knots[rows, left] + share * knots[rows, left + 1]
@@ -76,13 +72,14 @@ def colourings(
 
 
 def change_contrast(
-    power: np.ndarray, widths: np.ndarray, most: float, rng: np.random.Generator
+    power: np.ndarray, widths: np.ndarray, settings: schema.Remix, rng: np.random.Generator
 ) -> None:
     """Sharpen or flatten a sound's mean spectrum, and its loudness over time, in place."""
-    if rng.random() < CHANCE_OF_CONTRAST:
+    most = settings.contrast
+    if rng.random() < settings.contrast_chance:
         exponent = 2 * most * rng.random() - most
         power *= _below_peak(power.mean(axis=0), FAINT_BAND) ** exponent
-    if rng.random() < CHANCE_OF_CONTRAST:
+    if rng.random() < settings.contrast_chance:
         exponent = 2 * most * rng.random() - FLATTENING * most
         power *= _below_peak(power @ widths, PAUSE)[:, None] ** exponent
 
@@ -93,7 +90,7 @@ def _below_peak(powers: np.ndarray, least: float) -> np.ndarray:
 
 def pace(settings: schema.Remix, rng: np.random.Generator) -> float:
     """Source frames per output frame."""
-    if rng.random() >= CHANCE_OF_STRETCH:
+    if rng.random() >= settings.stretch:
         return 1.0
     return math.exp(settings.time_stretch * (2 * rng.random() - 1))
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from milsed.errors import MilsedError
+from milsed.core.errors import MilsedError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milsed.augment.copies import FILLERS
+from milsed.core.spans import Span, State
 from milsed.data import Dataset
+from milsed.data.augment.copies import FILLERS
+from milsed.data.cache import CachedFeatures
 from milsed.data.timeline import Timeline
-from milsed.features.cache import CachedFeatures
 from milsed.features.framing import Framing
 from milsed.features.rise import rise
-from milsed.labels.spans import Span, State
 from milsed.recipes import Recipe
 from milsed.training.bags import Bag, Batch, Weights, batches
 
@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Material:
+class Examples:
     """Entries of the feature cache, each a clip or a copy of one.
 
     Attributes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from milsed.augment.copies import ORIGINAL, Copy
+from milsed.data.augment.copies import ORIGINAL, Copy
 
 
 class Entry(NamedTuple):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from milsed.audio.finding import AUDIO_SUFFIXES
-from milsed.errors import MilsedError
-from milsed.progress import some
-from milsed.storage import PathLike, clear_drafts, hidden_sibling, is_stream
+from milsed.core.errors import MilsedError
+from milsed.core.progress import some
+from milsed.core.storage import PathLike, clear_drafts, hidden_sibling, is_stream
+from milsed.core.suffixes import AUDIO_SUFFIXES
 
 # How recordings start, for those that go by another name.
 AUDIO_START = re.compile(

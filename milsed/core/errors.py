@@ -7,3 +7,7 @@ class MilsedError(Exception):
 
 class AudioError(MilsedError):
     """One recording cannot be read. Batches name it and go on."""
+
+
+class NotText(MilsedError):
+    """A file that should be text is not."""

@@ -1,0 +1,1 @@
+"""Pictures and playable excerpts, by which results draw themselves."""

@@ -1,0 +1,33 @@
+"""A new network with its loss and optimiser."""
+
+from milsed.networks.backend import keras, precision
+from milsed.networks.build import build_near_head, build_network
+from milsed.networks.seeding import reseed, seeded
+from milsed.recipes.registry import BUILT_IN_ENCODERS
+from milsed.training.examples import Examples
+from milsed.training.learner import Learner
+from milsed.training.muon import Muon
+from milsed.training.sampling import class_weights
+
+
+def assemble(examples: Examples) -> tuple[keras.Model, Learner]:
+    recipe, dataset, settings = examples.recipe, examples.dataset, examples.recipe.training
+    has_bags = any(examples.timeline(entry).bags for entry in range(len(examples.features)))
+    with precision(settings.precision), seeded(settings.seed):
+        network = build_network(recipe, examples.framing, len(dataset.classes))
+        parts, near = [network], None
+        if recipe.remix and has_bags:
+            head, early = build_near_head(network, recipe)
+            parts, near = [network, head], head(early)
+        if recipe.encoder.kind in BUILT_IN_ENCODERS:  # a user's layers keep their own ways
+            for number, part in enumerate(parts):
+                reseed(part, settings.seed + number * 2**32)
+        learner = Learner(network, class_weights(dataset.tags, settings), near)
+        options = {"weight_decay": settings.weight_decay or None}
+        if settings.optimizer == "muon":
+            last = [weight for part in parts for weight in part.get_layer("scores").weights]
+            learner.compile(Muon(settings.learning_rate, head=last, **options))
+        else:
+            learner.compile(keras.optimizers.Adam(settings.learning_rate, **options))
+    learner.optimizer.build(learner.trainable_variables)
+    return network, learner
