@@ -113,7 +113,9 @@ def test_window_edges_leave_no_trace(model, scenes):
     assert len(audio) > 2 * model.windowing.window * RATE
     in_windows, at_once = model.scores(audio, rate=RATE)["audio"], model.score_waveform(audio, RATE)
     np.testing.assert_allclose(in_windows.edges, at_once.edges, atol=1e-6)
-    np.testing.assert_allclose(in_windows.values, at_once.values, atol=1e-3)
+    # Each window loses its own mean, which the lowest band can just hear.
+    np.testing.assert_allclose(in_windows.values, at_once.values, atol=0.02)
+    assert np.abs(in_windows.values - at_once.values).mean() < 1e-4
 
 
 @pytest.mark.parametrize("onset", [3.0, 3.3, 3.7, 4.1])

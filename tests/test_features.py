@@ -75,7 +75,8 @@ def test_mfccs_and_both_differences_are_librosas():
 
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_analysis_at_the_files_own_rate_matches_resampling(rate):
-    audio, extractor = noisy_chirp(2, rate), make_extractor(load_recipe("default"))
+    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": 640}})
+    audio, extractor = noisy_chirp(2, rate), make_extractor(recipe)
     difference = extractor(audio, rate) - extractor(resample(audio, rate, 32000), 32000)
     assert np.abs(difference).mean() < 0.25
     assert np.abs(np.median(difference, axis=0)).max() < 0.3

@@ -3,11 +3,12 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from milsed.report.excerpts import make_excerpt, worth_hearing
 
 import milsed
 from milsed.audio import read_audio
+from milsed.detection.excerpts import make_excerpt
 from milsed.labels import Event, Labels
+from milsed.report.picks import worth_hearing
 
 QUIET = [
     "--disable-gpu",

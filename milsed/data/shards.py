@@ -96,7 +96,7 @@ class Shards:
 
     def mark_used(self, rows: np.ndarray) -> None:
         for shard in set(self.places["shard"][rows].tolist()):
-            with suppress(OSError):  # a cache may be shared, and not all one's own
+            with suppress(OSError, ValueError):  # it may be another user's, or damaged
                 os.utime(self._folder / f"{shard.decode()}.index")
 
     def find(self, keys: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from scipy import ndimage, signal
 from milsed.features.spectral import SILENT_DB
 
 SMOOTHING = (6, 3)  # frames, bands
-FLOOR_PERCENTILE = 40
+FLOOR_PERCENTILES = (10, 40)
+FLOOR_SPREAD_DB = 15.0  # if those differ by more, a sound fills most of the recording
 DYNAMIC_RANGE_DB = 70.0
 BAND_EXPONENT = 3  # above 1, so that a whistle in one band counts beside noise in all
 LEAST_RISE_DB = 2.5
@@ -29,7 +30,8 @@ def band_rises(levels: np.ndarray) -> np.ndarray:
     power = np.exp((levels - levels.max()) * np.float32(np.log(10) / 10)).astype(np.float64)
     smooth = np.maximum(ndimage.uniform_filter(power, SMOOTHING, mode="nearest"), 0)
     sounding = smooth[levels.max(axis=1) > SILENT_DB]
-    floor = np.percentile(sounding if len(sounding) else smooth, FLOOR_PERCENTILE, axis=0)
+    low, usual = np.percentile(sounding if len(sounding) else smooth, FLOOR_PERCENTILES, axis=0)
+    floor = np.minimum(usual, low * 10 ** (FLOOR_SPREAD_DB / 10))
     return np.asarray(smooth / np.maximum(floor, smooth.max() * 10 ** (-DYNAMIC_RANGE_DB / 10)))
 
 

@@ -57,7 +57,7 @@ def judged_events(
             times = np.clip(edges[first : stop + 1], event.onset, event.offset)
             is_known = state[first:stop] != State.UNKNOWN
             is_half_known = 2 * np.diff(times)[is_known].sum() >= event.offset - event.onset
-            if (is_known.any() and is_half_known) or (state[first:stop] > State.ABSENT).any():
+            if (is_known.any() and is_half_known) or (state[first:stop] >= State.SOMEWHERE).any():
                 whole.append(event)
                 turns = times[np.diff(is_known, prepend=False, append=False)].tolist()
                 runs = zip(turns[::2], turns[1::2], strict=True)

@@ -171,11 +171,11 @@ def _features(found: Survey, choose: _Choices) -> float:
 
 
 def _context(found: Survey, hop: float, choose: _Choices) -> None:
-    choose("window", round(WINDOW_FRAMES * hop, 9) if WINDOW_FRAMES * hop < 600 else 600)
+    window = choose("window", round(WINDOW_FRAMES * hop, 9) if WINDOW_FRAMES * hop < 600 else 600)
     choose("labelling.point", round(found.length, 6))
     block = choose.given("encoder.floor_block", 16)
-    blocks = choose("encoder.floor_blocks", max(1, WINDOW_FRAMES // block))
-    choose("encoder.floor_ahead", min(blocks // 4, max(1, int(LOOK_AHEAD / (block * hop)) - 1)))
+    blocks = choose("encoder.floor_blocks", max(2, int(window / hop / block + 1e-3)))
+    choose("encoder.floor_ahead", max(1, min(blocks // 4, int(LOOK_AHEAD / (block * hop)) - 1)))
 
 
 def _runs(found: Survey, are_stretches: bool, choose: _Choices) -> None:

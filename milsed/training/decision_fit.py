@@ -13,6 +13,7 @@ from scipy.special import expit, logit, softmax
 from milsed.labels import Event
 from milsed.metrics.counts import f1_score
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.sed import COLLAR, OFFSET_SHARE, event_counts
 from milsed.recipes.schema import Decision
 from milsed.training.frame_labels import FrameLabels
 from milsed.training.held_out import HeldOut
@@ -26,12 +27,15 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
     """The edge threshold and gaps, of those in `keys`, that best match the user's boxes."""
     classes, step = boxed.examples.dataset.classes, boxed.examples.framing.resolution
     truth = boxed.truth(FrameLabels(boxed.examples, None))
+    # Long events overlap enough wherever their edges fall, so those are held to the collar.
+    lengths = [event.offset - event.onset for events in truth for event in events]
+    count = event_counts if np.median(lengths or 0) > COLLAR / OFFSET_SHARE else overlap_counts
     least_gain = boxed.examples.recipe.fitting.least_gain
 
     def counts(changes: dict) -> np.ndarray:
         rule = decision.model_copy(update=changes)
         found, _ = boxed.decoded(rule, np.full(len(classes), decision.threshold))
-        return overlap_counts(list(zip(truth, found, strict=True)), classes).by_class
+        return count(list(zip(truth, found, strict=True)), classes).by_class
 
     def merit(counts: np.ndarray) -> np.ndarray:
         return np.asarray(f1_score(*counts.T) * counts.T[1])

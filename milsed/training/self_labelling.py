@@ -103,7 +103,8 @@ def _steady(examples: Examples, scored: list[_Scored], classes: int) -> np.ndarr
         for start, stop, _ in rise.prominent_sounds(examples.rise(bag.piece)):
             is_quiet[start:stop] = False
         for column, curve in zip(bag.columns, bag.near.T, strict=True):
-            between[column].append(curve[is_quiet].mean() if is_quiet.any() else 0)
+            score = curve[is_quiet].mean() if is_quiet.any() else 0
+            between[column].append(1 if is_quiet.all() else score)  # it is there, and never rises
     return (
         np.array([np.median(means or 0) for means in between]) >= examples.recipe.labelling.steady
     )
