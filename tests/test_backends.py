@@ -30,8 +30,8 @@ def test_jax_trains_and_agrees_with_tensorflow(optional, tones, tone_model, mode
         optional("JAX is not installed")
     recipes = {
         "crnn": small_recipe("crnn-a"),
-        "default": small_recipe(
-            "default", {"encoder.width": 0.25, "remix.label_epochs": [1], "training.batch": 4}
+        "default": milsed.load_recipe(
+            "default", {"encoder.width": 0.5, "training": {"steps": 12, "batch": 4}}
         ),
     }
     others = {

@@ -12,6 +12,7 @@ import milsed
 import milsed.core.parallel
 from milsed import AudioError, MilsedError
 from milsed.audio import read_audio, resample
+from milsed.demo.scenes import street_noise
 from milsed.labels import Event, Labels
 
 RATE = 32000
@@ -137,9 +138,16 @@ def test_joined_scenes_score_as_separate_ones(model, demo, scenes, found):
         for n, name in enumerate(scenes)
         for e in truth.events[name]
     ]
-    joined = model.detect(np.concatenate(list(scenes.values())), rate=RATE)
+    # At one level of background, since a lasting rise in that can pass for a sound at first.
+    even = [a / np.percentile(a.reshape(100, -1).std(axis=1), 10) for a in scenes.values()]
+    joined = model.detect(np.concatenate(even), rate=RATE)
     together = milsed.evaluate(Labels.from_events({"audio": moved}), joined)["segment.f1"]
     assert together > milsed.evaluate(truth, found)["segment.f1"] - 0.05
+
+
+def test_a_lasting_rise_becomes_background(model, rng):
+    audio = np.concatenate([gain * street_noise(rng, 30) for gain in (0.01, 0.1)])
+    assert all(event.offset < 30 + model.recipe.window for event in events_of(model, audio))
 
 
 @pytest.mark.parametrize("block", [1000, 777_777])

@@ -10,7 +10,7 @@ from milsed.audio import read_audio
 from milsed.networks.backend import keras, layers, ops
 from milsed.networks.pooling import Pooling
 
-BRIEFLY = {"training.steps": 60, "remix.label_epochs": [1]}
+BRIEFLY = {"training": {"steps": 15, "batch": 4}}
 
 
 @milsed.register_pooling("root-mean-square")
@@ -40,7 +40,7 @@ def odd(features):
 
 
 def train(tones, output, settings):
-    recipe = small_recipe("default", BRIEFLY | settings)
+    recipe = milsed.load_recipe("default", BRIEFLY | settings)
     return milsed.train(tones / "train", tones / "train_tags.csv", output, recipe=recipe)
 
 

@@ -48,7 +48,7 @@ FOR_STRETCHES: dict[str, Any] = {
     "training.batch": 16,
     "training.learning_rate": 8e-3,
     "decision.threshold": 0.8,
-    "decision.edge_threshold": 0.35,
+    "decision.edge_threshold": 0.2,
 }
 # Mixing teaches nothing where there is no other class, and the network grows sure of itself.
 FOR_ONE_CLASS: dict[str, Any] = {
