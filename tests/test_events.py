@@ -21,6 +21,7 @@ decisions = st.builds(
     median=st.sampled_from([0, 0.75, 1.75]),
     gap=st.sampled_from([0, 0.25, 0.6]),
     interpolate=st.booleans(),
+    follow=st.sampled_from([0, 1.1]),
 )
 
 
@@ -53,7 +54,9 @@ def test_it_agrees_with_morphology(curve, decision):
         for r in runs
         if smooth[r].max() >= 0.5
     ]
-    assert decoded(curve, decision.model_copy(update={"interpolate": False})) == expected
+    assert (
+        decoded(curve, decision.model_copy(update={"interpolate": False, "follow": 0})) == expected
+    )
 
 
 @settings(max_examples=200)
@@ -66,6 +69,12 @@ def test_interpolated_edges_lie_where_the_line_crosses():
     assert decoded([0.0, 1.0, 0.75, 0.0], Decision(interpolate=True)) == [
         Event(0.25, 0.708, "x", 1)
     ]
+
+
+def test_a_weak_call_counts_only_soon_after_a_sure_one():
+    curve = [0.3, 0, 0.9, 0, 0.3, 0, 0.3, 0, 0.3]
+    events = decoded(curve, Decision(edge_threshold=0.2, follow=1))
+    assert [event.onset / STEP for event in events] == [2, 4, 6]
 
 
 def test_the_two_tag_rules():

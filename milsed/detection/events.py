@@ -2,8 +2,9 @@
 
 Scores pass a median filter. A run of frames at or above the edge threshold is a candidate,
 candidates within the gap of each other join, and one is an event if its peak reaches the
-class's threshold. The peak is its confidence. A tag "from strong" is a class with an event;
-a tag "from model" is a class whose pooled score reaches the threshold.
+class's threshold, or if it soon follows one that did. The peak is its confidence. A tag "from
+strong" is a class with an event; a tag "from model" is a class whose pooled score reaches the
+threshold.
 """
 
 import math
@@ -39,6 +40,7 @@ class EventDecoder:
         self._behind: np.ndarray | None = None  # and what came before them
         self._previous: tuple[np.ndarray, float] | None = None  # the last frame, and its centre
         self._open: dict[int, _Candidate] = {}
+        self._sure_until = np.full(len(thresholds), -np.inf)
         self.peaks = np.zeros(len(thresholds), np.float32)
         self.pooled = np.zeros(len(thresholds), np.float32)
 
@@ -64,7 +66,7 @@ class EventDecoder:
             for candidate in self._follow(
                 column, scores.classes[column], values[:, column], edges, is_last
             )
-            if candidate.peak >= self._thresholds[column]
+            if self._counts(column, candidate)
         ]
         self._previous = values[-1], (edges[-2] + edges[-1]) / 2
         digits, tick = self._digits, 10**-self._digits
@@ -75,6 +77,12 @@ class EventDecoder:
             onset = max(0.0, min(round(candidate.onset, digits), round(offset - tick, digits)))
             events.append(Event(onset, offset, scores.classes[column], round(candidate.peak, 3)))
         return sorted(events)
+
+    def _counts(self, column: int, candidate: _Candidate) -> bool:
+        if candidate.peak >= self._thresholds[column]:
+            self._sure_until[column] = candidate.offset + self._decision.follow
+            return True
+        return bool(candidate.onset < self._sure_until[column])
 
     def _median(self, scores: Scores, is_last: bool) -> tuple[np.ndarray, np.ndarray]:
         reach = self._reach

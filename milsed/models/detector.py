@@ -95,7 +95,10 @@ class Detector(ABC):
             changed.thresholds[self.classes.index(label)] = threshold
         if tags not in (None, "strong", "model"):
             raise MilsedError(f"tags come from 'strong' or 'model', not {tags!r}")
-        changed.decision = self.decision.model_copy(update={"tags": tags} if tags else {})
+        update: dict[str, Any] = {"tags": tags} if tags else {}
+        if thresholds.keys() == set(self.classes):  # then no event is to score less
+            update["follow"] = 0.0
+        changed.decision = self.decision.model_copy(update=update)
         return changed
 
     def detect(

@@ -106,6 +106,10 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
         clips = np.median(dataset.tags.sum(axis=0))
         choose("labelling.rise_power", round(0.3 * min(1, math.sqrt(FEW_CLIPS / clips)), 2))
     _context(found, hop, choose)
+    if len(dataset.classes) > 1 and not (are_stretches or found.is_boxed):
+        # Tags teach a class by its clearest calls, so the rest of a run scores low.
+        choose("decision.edge_threshold", 0.2)
+        choose("decision.follow", round(4 * WINDOW_FRAMES * hop, 2))
     _runs(found, are_stretches, choose)
     if dataset.never_absent.all() and recipe.remix:  # tags alone can teach nothing
         choose("remix.label_epochs", (0, *recipe.remix.label_epochs[1:]))

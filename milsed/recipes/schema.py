@@ -324,6 +324,7 @@ class Decision(Section):
     runs: Literal["one", "many"] = "one"  # events that a run of calls is
     gap: NonNegativeFloat = 0  # events this close are one
     gaps: dict[str, NonNegativeFloat] = {}  # the same, for the classes that differ
+    follow: NonNegativeFloat = 0  # for this long after an event, the edge threshold is enough
     interpolate: bool = False  # put edges where the line between two frames crosses
     tags: TagRule = "strong"
 
