@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple, TypeVar
@@ -24,6 +23,7 @@ EXCERPTS = 60
 EXCERPT_SAMPLES = 1 << 20
 HOPS = (32, 64, 128, 256, 512, 1024, 2048, 4096)  # samples
 COARSE_HOP = 512
+CLEAR_DB = 30
 MOST_FRAMES, FEWEST_FRAMES = 6000, 24
 BAND_SHARE = 0.4  # of a sound's highest rise in dB, for a band to count as part of it
 Item = TypeVar("Item")
@@ -91,8 +91,9 @@ def survey(dataset: Dataset, channel: int | None, longest: float) -> Survey:
 
     places = _spread(present, EXCERPTS)
     looks = list(parallel_map(looks_at, places))
-    # The hop at which sounds stand out most is the one that matches them.
-    fine = max(HOPS, key=partial(_median, looks, "rise"))
+    # Faint sounds are measured at the hop where they stand out most, and clear ones at the
+    # finest, which merges none.
+    fine = max(HOPS, key=lambda hop: min(_median(looks, "rise", hop), CLEAR_DB))
     coarse = [its[min(COARSE_HOP, max(its))] for its in looks]
     tags = [max(1, dataset.tags[clip].sum()) for clip, _ in places]
     bands = [its[min(fine, max(its))][-2:] for its in looks]
