@@ -18,11 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from milsed.cli.parser import build_parser
 
     arguments = build_parser().parse_args(argv)
-
-    from milsed.cli import commands
-
-    command = getattr(commands, arguments.command)
-    return guarded(lambda: command(arguments), resumes=arguments.command in RESUMING)
+    return guarded(lambda: arguments.run(arguments), resumes=arguments.command in RESUMING)
 
 
 def guarded(work: Callable[[], int | None], *, resumes: bool = True) -> int:

@@ -7,7 +7,8 @@ from dataclasses import fields
 from typing import NoReturn
 
 from milsed.cli import guarded
-from milsed.cli.parser import SHARED, Parser
+from milsed.cli.options import SHARED
+from milsed.cli.parser import Parser
 from milsed.studies.corpus import open_corpus
 from milsed.studies.study import Budget, Study
 

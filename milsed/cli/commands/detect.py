@@ -1,0 +1,73 @@
+"""Find events in recordings, or in live audio."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import milsed
+from milsed.cli.options import Add, status
+from milsed.core.errors import MilsedError
+from milsed.core.progress import say
+
+if TYPE_CHECKING:
+    import numpy as np
+
+PCM_FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4"}
+SHARED = ["model", "--threshold", "--tag-rule", "--channel", "--scheduler", "--overwrite"]
+
+
+def arguments(add: Add) -> None:
+    add(
+        "audio", nargs="+", metavar="AUDIO", help="files or folders, or - for PCM on standard input"
+    )
+    add("-o", "--output", metavar="FILE", help="events: .tsv, .csv or .jsonl")
+    add("--format", help="tsv, csv or jsonl; or jams, raven or audacity, into a folder")
+    add("--tags", metavar="FILE", help="also write each recording's tags")
+    add("--scores", metavar="DIR", help="also write frame scores")
+    add("--rate", type=int, metavar="HZ", help="of standard input")
+    add("--channels", type=int, default=1, metavar="N", help="of standard input (1)")
+    add("--pcm", choices=PCM_FORMATS, default="s16", help="of standard input, little-endian (s16)")
+
+
+def run(args: Namespace) -> int:
+    is_live = args.audio == ["-"]
+    if is_live and (args.rate is None or args.output or args.tags or args.scores):
+        raise MilsedError("standard input needs its --rate, and its events go to standard output")
+    if not is_live and args.output is None:
+        raise MilsedError("say where the events go, as in -o events.tsv")
+    thresholds = dict(args.threshold)
+    detector = milsed.load(args.model).deciding(thresholds=thresholds.pop("", None))
+    detector = detector.deciding(thresholds=thresholds, tags=args.tag_rule)
+    if is_live:
+        return _detect_live(detector, args)
+    passed = "format", "tags", "scores", "channel", "scheduler", "overwrite"
+    options = {name: getattr(args, name) for name in passed}
+    return status(len(detector.detect_to(args.audio, args.output, **options)))
+
+
+def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
+    import numpy as np
+
+    from milsed.audio.limits import check_layout
+    from milsed.labels.writing import event_record
+
+    check_layout(args.rate, args.channels, detector.channel(args.channel))
+    live = detector.live(args.rate, channel=args.channel)
+    live.push(np.zeros((0, args.channels)))  # the delay depends on their number
+    say(f"Listening; an event is printed at most {live.delay:.1f} s after it ends")
+    for event in live.events(_pcm_blocks(PCM_FORMATS[args.pcm], args.channels, args.rate)):
+        print(json.dumps(event_record(event), ensure_ascii=False), flush=True)
+    return 0
+
+
+def _pcm_blocks(sample: str, channels: int, rate: int) -> Iterator["np.ndarray"]:
+    import numpy as np
+
+    frame = np.dtype(sample).itemsize * channels
+    try:
+        while data := sys.stdin.buffer.read(frame * max(1, rate // 20)):
+            yield np.frombuffer(data, sample, len(data) // frame * channels).reshape(-1, channels)
+    except KeyboardInterrupt:  # the usual way to end a stream; its open events still count
+        return
