@@ -22,8 +22,15 @@ RUNTIME_ERRORS = (
 )
 
 
-def session_of(model: bytes) -> onnxruntime.InferenceSession:
+def session_of(
+    model: bytes, weights: dict[str, np.ndarray] | None = None
+) -> onnxruntime.InferenceSession:
+    """`weights` holds the bytes of each file of external data, by the model's name for it."""
     options = onnxruntime.SessionOptions()
+    if weights:
+        files = list(weights.values())
+        sizes = [len(file) for file in files]
+        options.add_external_initializers_from_files_in_memory(list(weights), files, sizes)
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
