@@ -1,7 +1,7 @@
 """What is known of a recording: for each class, its state over stretches of time.
 
-Tags, boxes, labelled windows and points all come down to a list of spans, each laid over
-those before it. Where none says anything, the class is absent.
+Tags, boxes, labelled windows, points and verdicts all come down to a list of spans, each laid
+over those before it. Where none says anything, the class is absent.
 """
 
 import math
@@ -38,14 +38,25 @@ class Span(NamedTuple):
     def is_present(self) -> bool:
         return self.state >= State.SOMEWHERE
 
+    @property
+    def is_rejection(self) -> bool:
+        """Whether it denies one class alone, as the verdict that a detection is wrong does."""
+        return self.state == State.ABSENT and self.label is not None
+
+
+def has_windows(spans: Sequence[Span]) -> bool:
+    """Whether some stretch was listened to for every class."""
+    return any(span.state == State.ABSENT and not span.is_rejection for span in spans)
+
 
 def without_times(spans: Sequence[Span]) -> list[Span]:
-    """The same recording, known by its tags alone."""
+    """The same recording, known by its tags alone. Rejections stay, or a tag would claim them."""
     tags = sorted({span.label for span in spans if span.is_present and span.label})
     unknown = [span for span in spans if span.state == State.UNKNOWN and not span.is_timed]
-    if any(span.state == State.ABSENT for span in spans):  # windows, which tag what they cover
+    if has_windows(spans):  # which tag what they cover
         unknown = [span for span in unknown if span.label]
-    return [*unknown, *(Span(State.SOMEWHERE, tag) for tag in tags)]
+    rejections = [span for span in spans if span.is_rejection]
+    return [*unknown, *(Span(State.SOMEWHERE, tag) for tag in tags), *rejections]
 
 
 def only_around_boxes(spans: Sequence[Span]) -> list[Span]:
@@ -53,6 +64,8 @@ def only_around_boxes(spans: Sequence[Span]) -> list[Span]:
 
     Whoever drew a box saw where the sound ends, so half of its length to either side is known.
     """
+    if Span(State.UNKNOWN) in spans:  # windows and verdicts say for themselves what was heard
+        return list(spans)
     margins = [
         Span(State.ABSENT, None, max(0.0, s.start - half), s.end + half)
         for s in spans

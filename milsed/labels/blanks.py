@@ -1,6 +1,7 @@
 """Boxes that were drawn and given no label."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from itertools import accumulate
 
 from milsed.core.progress import say, some
@@ -31,7 +32,7 @@ def settle_blanks(labels: Labels) -> Labels:
     if places:
         say(f"Taken as unknown, having no label ({len(places):,}): {some(places)}")
     settled = Labels.from_events(events)
-    return Labels(settled.tags, settled.events, labels.groups, spans)
+    return replace(labels, tags=settled.tags, events=settled.events, spans=spans)
 
 
 def _hidden_boxes(events: list[Event], spans: list[Span]) -> list[Span]:

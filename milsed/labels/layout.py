@@ -22,6 +22,8 @@ HEADERS = {
     "duration": f"(event)?(duration|dur|length|deltatime){_UNIT}",
     "confidence": "confidence|score|probability",
     "group": "group",
+    "correct": "(is)?correct(yn|yesno)?|verdict",
+    "corrected_label": "corrected|correct(ed)?(event)?(label|class|species)",
     "file_onset": "fileoffsets",  # Raven's other times run on from one recording to the next
 }
 NOTES_HEADER = re.compile("notes?|comments?|remarks?")

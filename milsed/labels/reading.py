@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from milsed.core.errors import MilsedError
-from milsed.core.progress import some
+from milsed.core.progress import say, some
 from milsed.labels.blanks import settle_blanks
 from milsed.labels.cells import frame_rows
 from milsed.labels.formats import format_of
@@ -15,10 +15,11 @@ from milsed.labels.layout import HEADERS, plain
 from milsed.labels.source import Source
 from milsed.labels.spelling import with_one_spelling
 from milsed.labels.table_folders import read_folder
+from milsed.labels.verdicts import disputed
 
 
 def read_labels(source: Any, *, columns: Mapping[str, str] | None = None) -> Labels:
-    """Read tags or events.
+    """Read tags, events or verdicts.
 
     Parameters
     ----------
@@ -28,7 +29,7 @@ def read_labels(source: Any, *, columns: Mapping[str, str] | None = None) -> Lab
         `Detections`.
     columns
         The header of each role (filename, label, onset, offset, duration, confidence,
-        group) whose usual headers the table does not use.
+        group, correct, corrected_label) whose usual headers the table does not use.
 
     Examples
     --------
@@ -50,7 +51,7 @@ def read_each(sources: Iterable[Any], *, columns: Mapping[str, str] | None = Non
         for source, _, headers in (each for each in found if each[2]):
             name = source if isinstance(source, str | os.PathLike) else "the table"
             raise MilsedError(f"{name} has no column {header!r}; it has {some(headers, 30)}")
-    return [_checked(labels) for _, labels, _ in found]
+    return [_checked(labels, is_new=labels is not given) for given, labels, _ in found]
 
 
 def _read(given: Any, columns: Mapping[str, str]) -> tuple[Labels, list[str]]:
@@ -75,8 +76,15 @@ def _read(given: Any, columns: Mapping[str, str]) -> tuple[Labels, list[str]]:
     return settle_blanks(format_of(source).read(source)), source.headers
 
 
-def _checked(labels: Labels) -> Labels:
+def _checked(labels: Labels, *, is_new: bool) -> Labels:
     labels = with_one_spelling(labels)
+    doubts = [
+        f"{label} in {name} at {onset:g} s"
+        for name, said in labels.verdicts.items()
+        for onset, _, label in disputed(said)
+    ]
+    if doubts and is_new:
+        say(f"Taken as unsure, being marked both right and wrong ({len(doubts):,}): {some(doubts)}")
     if len(labels.classes) > MAX_CLASSES:
         raise MilsedError(f"{len(labels.classes):,} classes is more than {MAX_CLASSES:,}")
     return labels

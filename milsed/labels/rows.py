@@ -9,7 +9,9 @@ from milsed.core.errors import MilsedError
 from milsed.labels.cells import Row, shape
 from milsed.labels.labels import MAX_SECONDS, Event, Labels
 from milsed.labels.layout import Table, plain
-from milsed.labels.values import number, split_tags
+from milsed.labels.spelling import class_key
+from milsed.labels.values import answer, number, split_tags
+from milsed.labels.verdicts import Verdict
 
 TIME_ROLES = ("onset", "offset", "duration", "file_onset")
 BLANK = ""  # the label of a box that has none, until `milsed.labels.blanks` settles it
@@ -36,6 +38,23 @@ def checked_event(onset: float, offset: float, label: str, confidence: Any) -> E
         raise ValueError("the event has no label")
     is_number = isinstance(confidence, int | float) and math.isfinite(confidence)
     return Event(*checked_times(onset, offset), label, confidence if is_number else None)
+
+
+def checked_verdict(event: Event, correct: str, corrected_label: str) -> Verdict:
+    """Raises ValueError with the reason if these two cells say nothing clear of the event."""
+    if not event.label:
+        raise ValueError("the detection has no label")
+    other, *more = split_tags(corrected_label) or [""]
+    if more:
+        raise ValueError(f"the corrected label {corrected_label!r} should be one class")
+    is_same = class_key(other) == class_key(event.label)
+    is_right = answer(correct) if correct else is_same
+    if other and is_right is not None and is_right != is_same:
+        raise ValueError(
+            f"{event.label!r} is marked {correct!r}, but its corrected label is {other!r}; "
+            "change one of them"
+        )
+    return Verdict(*event, is_right, other if other and is_right is False else None)
 
 
 def end_of(onset: float, duration: float) -> float:

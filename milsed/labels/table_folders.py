@@ -6,7 +6,7 @@ from pathlib import Path
 from milsed.core.errors import MilsedError
 from milsed.core.progress import say, some
 from milsed.labels.cells import NotLabels
-from milsed.labels.formats import TAG_FORMATS, format_of
+from milsed.labels.formats import TAG_FORMATS, format_of, verdict_table
 from milsed.labels.labels import Labels
 from milsed.labels.names import TableName, split_name
 from milsed.labels.source import WORKBOOKS, Source
@@ -46,7 +46,9 @@ def _events_in(source: Source) -> Labels:
     labels = None if format in TAG_FORMATS else format.read(source)
     if labels is None or labels.events is None:
         raise NotLabels(f"{source} has no times")
-    return labels if labels.tags else Labels.from_events({source.recording: []})
+    if labels.tags or format is verdict_table:
+        return labels
+    return Labels.from_events({source.recording: []})
 
 
 def _placed(name: str, folder: Path) -> str:

@@ -15,6 +15,15 @@ _TICKS = {
     **dict.fromkeys(["0", "false", "no", ""], State.ABSENT),
     **dict.fromkeys(["?", "na", "n/a", "#n/a", "nan"], State.UNKNOWN),
 }
+# An x is left out: it is a tick to some, and a cross to others. Spreadsheets translate TRUE.
+_RIGHT = "yes y true t right correct ok tp \u2713 \u2714 \u2705 wahr vrai verdadero ja oui"
+_WRONG = "no n false f wrong incorrect fp \u2717 \u2718 \u274c falsch faux falso nein non"
+_ANSWERS = {
+    **dict.fromkeys(_RIGHT.split(), True),
+    **dict.fromkeys(_WRONG.split(), False),
+    **dict.fromkeys(["unsure", "not sure", "uncertain", "maybe", "unknown", "u", "??"], None),
+    **{text: None for text, state in _TICKS.items() if state == State.UNKNOWN},
+}
 _SEPARATOR = re.compile(r"(?<!\\);")
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d++""")
 _LIST = re.compile(rf"\[\s*+((?:{_ITEM.pattern})[\s,]*+)*+\]|set\(\)")
@@ -39,6 +48,16 @@ def tick(text: str) -> State | None:
     if (state := _TICKS.get(text.casefold())) is not None:
         return state
     return {0.0: State.ABSENT, 1.0: State.SOMEWHERE, None: None}.get(number(text))
+
+
+def answer(text: str) -> bool | None:
+    """Whether a reviewer's word means right, or None for unsure. Others raise ValueError."""
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".!\ufe0f")
+    if word in _ANSWERS:
+        return _ANSWERS[word]
+    if (value := number(text)) in (0, 1):
+        return bool(value)
+    raise ValueError(f"the verdict {text!r} is unclear; write yes, no or unsure, or leave it blank")
 
 
 def escape_tag(tag: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from milsed.core.spans import Span, State
+from milsed.core.spans import Span, State, has_windows
 from milsed.labels import Event, Labels
 
 
@@ -16,10 +16,10 @@ def unknown_tags(truth: Labels, name: str, classes: Collection[str]) -> set[str]
     The time beyond a recording's labelled windows raises no such doubt, or none would be absent.
     """
     spans = truth.spans.get(name, [])
-    has_windows = any(span.state == State.ABSENT for span in spans)
+    is_windowed = has_windows(spans)
     doubted: set[str] = set()
     for span in spans:
-        if span.state == State.UNKNOWN and not (has_windows and span == Span(State.UNKNOWN)):
+        if span.state == State.UNKNOWN and not (is_windowed and span == Span(State.UNKNOWN)):
             doubted.update(classes if span.label is None else [span.label])
     return doubted - truth.tags[name]
 

@@ -16,6 +16,7 @@ from milsed.labels.formats import (
     raven,
     rttm,
     tag_table,
+    verdict_table,
     windows,
 )
 from milsed.labels.labels import Labels
@@ -32,9 +33,11 @@ class Format(Protocol):
 
 TAG_FORMATS: list[Format] = [class_columns, tag_table]
 # The first that recognises a source reads it. Those that are not tables come first, and
-# each tool's tables come before the plain ones that they are a case of.
+# each tool's tables come before the plain ones that they are a case of. Verdicts may be
+# added to any table with a header.
 FORMATS: list[Format] = [praat, jams_file, rttm, label_studio, json_records]
-FORMATS += [audacity, audioset, birdnet, raven, dcase, windows, event_table, *TAG_FORMATS]
+FORMATS += [audacity, audioset, verdict_table, birdnet, raven, dcase, windows, event_table]
+FORMATS += TAG_FORMATS
 
 
 def format_of(source: Source) -> Format:

@@ -5,6 +5,7 @@ BirdNET goes through the whole recording, and says that a species is somewhere i
 
 import re
 
+from milsed.core.errors import MilsedError
 from milsed.core.spans import Span, State
 from milsed.labels.formats.raven import refuse_running_times
 from milsed.labels.labels import Event, Labels
@@ -31,6 +32,11 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Labels:
     table = source.table
     rows = cells_of(table, _roles(table)) if table.header else cells_of(table, AS_AUDACITY, 4)
+    if not table.header and {row["confidence"] for row in rows} <= {"", "0", "1"}:
+        raise MilsedError(
+            f"{source}: if its fourth column holds verdicts, add the header onset, offset, "
+            "label, correct"
+        )
     if table.find("Begin Time (s)") is not None:
         refuse_running_times(rows)
     folder = table.find("FOLDER") if table.find("IN FILE") is not None else None

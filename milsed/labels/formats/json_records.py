@@ -6,11 +6,13 @@ from typing import Any
 from milsed.core.errors import MilsedError
 from milsed.labels.cells import NotLabels
 from milsed.labels.labels import Event, Labels
-from milsed.labels.rows import checked_event
+from milsed.labels.rows import checked_event, checked_verdict
 from milsed.labels.source import Source, parse_json
 from milsed.labels.values import number
+from milsed.labels.verdicts import Verdict
 
 KEYS = {role: role for role in ("filename", "onset", "offset", "confidence")}
+KEYS |= {role: role for role in ("correct", "corrected_label")}
 KEYS["label"] = "event_label"
 
 
@@ -20,6 +22,7 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Labels:
     events: dict[str, list[Event]] = {}
+    verdicts: dict[str, list[Verdict]] = {}
     seen: dict[str, None] = {}
     for place, record in _records(source):
         record = record if isinstance(record, dict) else {}
@@ -36,6 +39,9 @@ def read(source: Source) -> Labels:
             try:
                 times = _seconds(onset, keys["onset"]), _seconds(offset, keys["offset"])
                 found.append(checked_event(*times, label, record.get(keys["confidence"])))
+                said = [_text(record.get(keys[role])) for role in ("correct", "corrected_label")]
+                if any(said):
+                    verdicts.setdefault(name, []).append(checked_verdict(found[-1], *said))
             except (ValueError, OverflowError) as reason:
                 raise MilsedError(f"{place}: {reason}") from None
     if not events:
@@ -43,6 +49,8 @@ def read(source: Source) -> Labels:
     source.headers = list(seen)
     if not any(events.values()) and seen.keys() - {*KEYS.values(), *source.columns.values()}:
         raise NotLabels(f"{source} has no events; they need onset, offset and event_label")
+    if source.columns.get("correct") in seen or "correct" in seen:
+        return Labels.from_verdicts({name: verdicts.get(name, []) for name in events})
     return Labels.from_events(events)
 
 
