@@ -1,17 +1,22 @@
 """Reviewers' verdicts: reading them, joining them, and what they become in training."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from test_knowledge import boxes, seconds_of
 
 import milsed
 from milsed import MilsedError
+from milsed.cli import main
 from milsed.core.spans import Span, State
 from milsed.labels import Event, Labels, Verdict
+from milsed.metrics.shares import LEVEL, share_interval
 
 HEADER = "filename,onset,offset,event_label,confidence,correct,corrected_label"
 REVIEW = f"""{HEADER}
@@ -193,3 +198,43 @@ def test_however_tables_are_joined_what_was_called_wrong_is_no_event(tables):
         assert (labels.tags, labels.events) == (whole.tags, whole.events)
         assert set(labels.spans_of("a.wav")) == set(whole.spans_of("a.wav"))
     assert not wrong & {(s.start, s.label) for s in whole.spans_of("a.wav") if s.is_present}
+
+
+def test_an_estimate_is_scored_by_what_it_keeps_and_given_no_recall(tmp_path, capsys):
+    review = saved(tmp_path, REVIEW + "b.wav,6,7,owl,0.9,yes,\n")
+    better = [(1.1, 2, "owl"), (3, 4.2, "owl"), (5, 6, "frog"), (9, 10, "owl"), (0, 1, "wren")]
+    rows = [("site/a.wav", *row) for row in better] + [("site/b.wav", 6.9, 8, "owl")]
+    boxes(*rows).to_csv(tmp_path / "better.csv")
+    assert main(["evaluate", str(review), str(tmp_path / "better.csv"), "--json"]) == 0
+    printed = capsys.readouterr().out
+    figures = json.loads(printed)["verdicts"]
+    counts = ["right", "wrong", "kept_right", "kept_wrong", "corrected", "corrected_found"]
+    assert [figures[key] for key in counts] == [2, 3, 1, 1, 1, 1]
+    assert [figures["per_class"]["owl"][key] for key in counts] == [2, 2, 1, 1, 0, 0]
+    assert figures["low"] < figures["precision"] == 0.4 < figures["high"]
+    assert figures["per_class"]["bat"]["kept_precision"] is None
+    assert "recall" not in printed
+    assert "can't tell what was missed" in repr(milsed.evaluate(review, boxes()))
+
+
+def test_beside_boxes_files_with_only_verdicts_give_no_recall():
+    drawn = boxes(("a.wav", 1, 2, "owl"), ("a.wav", 3, 4, "owl"))
+    truth = joined(drawn, verdicts(("b.wav", 1, 2, "owl", "yes")))
+    found = boxes(("a.wav", 1, 2, "owl"), ("b.wav", 1, 2, "owl"))
+    assert milsed.evaluate(truth, found)["overlap.recall"] == 0.5
+
+
+def test_one_verdict_a_recording_gives_the_exact_binomial_interval():
+    exact = binomtest(17, 20).proportion_ci(LEVEL)
+    assert share_interval(np.arange(20) < 17, np.arange(20)) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("alike", [0.05, 0.3, 0.7])
+def test_intervals_cover_although_recordings_differ(rng, alike):
+    covered, total = [], 1 / alike - 1
+    for _ in range(400):
+        recordings = np.repeat(np.arange(20), rng.geometric(1 / 8, 20))
+        chances = rng.beta(0.8 * total, 0.2 * total, 20)[recordings]
+        low, high = share_interval(rng.random(len(chances)) < chances, recordings)
+        covered.append(low <= 0.8 <= high)
+    assert np.mean(covered) >= LEVEL - 0.02

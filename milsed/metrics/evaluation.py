@@ -17,6 +17,7 @@ from milsed.core.scores import Scores
 from milsed.core.storage import PathLike
 from milsed.labels import Event, Labels, match_names, read_each, spelled_as
 from milsed.labels.spelling import respellings
+from milsed.labels.verdicts import agreed
 from milsed.metrics.counts import Counts
 from milsed.metrics.overlap import overlap_counts
 from milsed.metrics.tags import sparse_tags, tag_confusions, tag_counts
@@ -112,13 +113,13 @@ class Evaluation:
 
     def __repr__(self) -> str:
         tables = [t.to_string(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
-        return "\n\n".join([*tables, *self._ranking_lines()])
+        return "\n\n".join([*tables, *self._notes()])
 
     def _repr_html_(self) -> str:
         tables = [t.to_html(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
-        return "".join([*tables, *(f"<p>{line}</p>" for line in self._ranking_lines())])
+        return "".join([*tables, *(f"<p>{line}</p>" for line in self._notes())])
 
-    def _ranking_lines(self) -> list[str]:
+    def _notes(self) -> list[str]:
         names = {"mean_average_precision": "mean average precision", "psds": "PSDS"}
         shown = [f"{name} {self.ranking[k]:.3f}" for k, name in names.items() if k in self.ranking]
         return [", ".join(shown)] if shown else []
@@ -132,6 +133,9 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """Score tags, and if both sides have times, 1 s segments, events and their counts too.
+
+    Against verdicts alone, it gives the precision among the reviewed detections, and how many
+    of the right and of the wrong ones the estimate has.
 
     Parameters
     ----------
@@ -152,6 +156,12 @@ def evaluate(
     truth, guess = read_each([reference, estimate], columns=columns)
     if not truth.tags:
         raise MilsedError("the reference lists no files")
+    reviewed = [name for name in truth.tags if truth.is_only_reviewed(name)]
+    if len(reviewed) == len(truth.tags):
+        return _against_verdicts(truth, guess, scores)
+    if reviewed:
+        say(f"Left out, since verdicts can't tell what was missed in them: {some(reviewed)}")
+        truth = truth.renamed({n: n for n in truth.tags if not truth.is_only_reviewed(n)})
     guess = guess.renamed(_matched(truth.tags, guess.tags, "estimate") if guess.tags else {})
     if guess.events is None and (absent := [name for name in truth.tags if name not in guess.tags]):
         say(f"Counted as all misses, since the estimate lacks them: {some(absent)}")
@@ -171,6 +181,28 @@ def evaluate(
         counts["event"] = event_counts(files, classes)
         counts["overlap"] = overlap_counts(files, classes)
     return Evaluation(truth, guess, classes, counts, {} if scores is None else _rank(truth, scores))
+
+
+def _against_verdicts(truth: Labels, guess: Labels, scores: object) -> Evaluation:
+    from milsed.metrics.review import ReviewEvaluation
+
+    judged = {name: name for name, said in truth.verdicts.items() if agreed(said)}
+    if not judged:
+        raise MilsedError("the reference has no verdict of right or wrong")
+    if guess.events is None:
+        raise MilsedError("verdicts are of events, and the estimate has only tags")
+    if scores is not None:
+        raise MilsedError("frame scores need a reference of tags or events, and this has verdicts")
+    # Most of an archive is never reviewed, so the estimate's other files are not worth a word.
+    names = match_names(guess.tags, truth.tags)
+    if guess.tags and not names:
+        raise _nothing_in_common(truth.tags, guess.tags, "estimate")
+    if absent := sorted(judged.keys() - set(names.values())):
+        say(f"Counted as without events, since the estimate lacks them: {some(absent)}")
+    truth = truth.renamed(judged)
+    classes = {label for said in truth.verdicts.values() for v in said for label in v.classes}
+    guess = spelled_as(guess.renamed(names), classes)
+    return ReviewEvaluation(truth, guess, sorted({*classes, *guess.classes}), {})
 
 
 def _judged(truth: Labels, guess: Labels) -> tuple[Labels, dict[str, list[Event]]]:
@@ -194,13 +226,17 @@ def _judged(truth: Labels, guess: Labels) -> tuple[Labels, dict[str, list[Event]
 def _matched(reference: Collection[str], other: Collection[str], role: str) -> dict[str, str]:
     names = match_names(other, reference)
     if not names:
-        raise MilsedError(
-            f"no file name is in common: the reference has {next(iter(reference))}, "
-            f"and the {role} has {next(iter(other), 'none')}"
-        )
+        raise _nothing_in_common(reference, other, role)
     if extra := [name for name in other if name not in names]:
         say(f"Left out of the {role}, since the reference lacks them: {some(extra)}")
     return names
+
+
+def _nothing_in_common(reference: Collection[str], other: Collection[str], role: str) -> Exception:
+    return MilsedError(
+        f"no file name is in common: the reference has {next(iter(reference))}, "
+        f"and the {role} has {next(iter(other), 'none')}"
+    )
 
 
 def _rank(truth: Labels, stored: PathLike | Mapping[str, Scores]) -> dict[str, Any]:

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from milsed.metrics.counts import Counts
-from milsed.metrics.pairing import Pair, Times, paired_counts
+from milsed.metrics.pairing import Pair, Times, agreement_graph, paired_counts
 
 LEAST_SHARE = 0.3  # of the union
 
 
 def overlap_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:
     """Pair events that share at least 30% of their union, and points by their onsets."""
-    return paired_counts(
+    return paired_counts(files, classes, overlap_graph(files, classes))
+
+
+def overlap_graph(files: Sequence[Pair], classes: Sequence[str]) -> csr_array:
+    """The `agreement_graph` of that rule."""
+    return agreement_graph(
         files, classes, _share_enough, lambda truth: truth.lengths * (1 / LEAST_SHARE - 1)
     )
 

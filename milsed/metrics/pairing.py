@@ -28,13 +28,13 @@ class Times(NamedTuple):
         return Times(self.onsets[rows], self.offsets[rows])
 
 
-def paired_counts(
+def agreement_graph(
     files: Sequence[Pair],
     classes: Sequence[str],
     agree: Callable[[Times, Times], np.ndarray],
     reach: Callable[[Times], np.ndarray | float],
-) -> Counts:
-    """Count the most pairs that can be made. A point agrees with any onset in its collar.
+) -> csr_array:
+    """Which events could pair. A point agrees with any onset in its collar.
 
     Parameters
     ----------
@@ -42,34 +42,44 @@ def paired_counts(
         Whether each reference event may pair with the estimated event beside it.
     reach
         How far from each reference event's onset that of one which agrees can be.
+
+    Returns
+    -------
+    (reference events, estimated events) bool
+        Both in the order given, file after file.
     """
-    truth_groups, truth = grouped([pair[0] for pair in files], classes)
-    guess_groups, guess = grouped([pair[1] for pair in files], classes)
+    truth_groups, truth = _grouped([pair[0] for pair in files], classes)
+    guess_groups, guess = _grouped([pair[1] for pair in files], classes)
     # Complex numbers sort by their real part first, so one search serves every file and class.
-    starts = guess_groups + 1j * guess.onsets
+    order = np.lexsort((guess.onsets, guess_groups))
+    starts = (guess_groups + 1j * guess.onsets)[order]
     margin = np.maximum(reach(truth), COLLAR) + ROUNDING
     firsts = np.searchsorted(starts, truth_groups + 1j * (truth.onsets - margin))
     sizes = np.searchsorted(starts, truth_groups + 1j * (truth.onsets + margin)) - firsts
     rows = np.repeat(np.arange(len(sizes)), sizes)
-    columns = np.arange(len(rows)) + (firsts - np.cumsum(sizes) + sizes)[rows]
+    columns = order[np.arange(len(rows)) + (firsts - np.cumsum(sizes) + sizes)[rows]]
 
     true, guessed = truth.at(rows), guess.at(columns)
     has_point = (true.lengths == 0) | (guessed.lengths == 0)
     starts_together = np.abs(true.onsets - guessed.onsets) <= COLLAR + ROUNDING
     kept = np.where(has_point, starts_together, agree(true, guessed))
     edges = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
-    graph = csr_array((kept[kept], edges), (len(sizes), len(starts)))
-    hits = truth_groups[maximum_bipartite_matching(graph, perm_type="column") >= 0]
+    return csr_array((kept[kept], edges), (len(sizes), len(starts)))
 
-    places = [np.divmod(groups, len(classes)) for groups in (hits, truth_groups, guess_groups)]
+
+def paired_counts(files: Sequence[Pair], classes: Sequence[str], graph: csr_array) -> Counts:
+    """Count the most pairs that can be made along the edges of an `agreement_graph`."""
+    truth, guess = (_grouped([pair[side] for pair in files], classes)[0] for side in (0, 1))
+    hits = truth[maximum_bipartite_matching(graph, perm_type="column") >= 0]
+    places = [np.divmod(groups, len(classes)) for groups in (hits, truth, guess)]
     return Counts(
         np.column_stack([np.bincount(label, minlength=len(classes)) for _, label in places]),
         np.column_stack([np.bincount(file, minlength=len(files)) for file, _ in places]),
     )
 
 
-def grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
-    """Each event's ``file * len(classes) + class``, and its times; by that, and then by onset."""
+def _grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
+    """Each event's ``file * len(classes) + class``, and its times."""
     column = {label: index for index, label in enumerate(classes)}
     rows = [
         (file * len(classes) + column[event.label], event.onset, event.offset)
@@ -77,5 +87,4 @@ def grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[n
         for event in events
     ]
     groups, onsets, offsets = np.array(rows, float).reshape(-1, 3).T
-    order = np.lexsort((onsets, groups))
-    return groups[order].astype(np.int64), Times(onsets, offsets).at(order)
+    return groups.astype(np.int64), Times(onsets, offsets)

@@ -13,7 +13,7 @@ import numpy as np
 
 from milsed.labels import Event
 from milsed.metrics.counts import Counts
-from milsed.metrics.pairing import COLLAR, Pair, Times, paired_counts
+from milsed.metrics.pairing import COLLAR, Pair, Times, agreement_graph, paired_counts
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
@@ -44,7 +44,8 @@ def segment_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:
 
 def event_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:
     """Pair events by their onsets and offsets, and points by their onsets."""
-    return paired_counts(files, classes, _within_collars, lambda _: COLLAR)
+    graph = agreement_graph(files, classes, _within_collars, lambda _: COLLAR)
+    return paired_counts(files, classes, graph)
 
 
 def _within_collars(truth: Times, guess: Times) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Score events or tags against a reference."""
+"""Score events or tags against a reference, or against verdicts."""
 
 import json
 from argparse import Namespace
