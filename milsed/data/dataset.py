@@ -54,6 +54,17 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.names)
 
+    def __add__(self, other: "Dataset") -> "Dataset":
+        """These clips and then the other's, which has the same classes and other names."""
+        return replace(
+            self,
+            names=self.names + other.names,
+            paths=self.paths + other.paths,
+            tags=np.concatenate([self.tags, other.tags]),
+            groups=self.groups + other.groups,
+            spans=self.spans | other.spans,
+        )
+
     @property
     def sources(self) -> dict[str, str]:
         """Names and paths, as `detect` takes them."""

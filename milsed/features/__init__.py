@@ -20,9 +20,9 @@ def make_extractor(recipe: Recipe, folder: Path = Path()) -> Extractor:
     if isinstance(settings, schema.LogMel | schema.Mfcc):
         return Spectral(settings)
 
-    from milsed.features.embeddings import OnnxEmbedding, TrainedEmbedding
+    from milsed.features.embeddings import BackboneFeatures, TrainedEmbedding, stored_backbone
 
-    if isinstance(settings, schema.OnnxEmbedding):
-        return OnnxEmbedding(settings, folder / EMBEDDER_FILE, recipe.window)
+    if isinstance(settings, schema.BackboneFeatures):
+        return BackboneFeatures(stored_backbone(recipe, folder))
     inner = folder / EMBEDDER_FOLDER
     return TrainedEmbedding(settings.recipe, make_extractor(settings.recipe, inner), inner)

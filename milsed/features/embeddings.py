@@ -1,20 +1,22 @@
 """Features that come out of another network."""
 
 import math
+import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from milsed.core.errors import MilsedError
-from milsed.core.runtime import NETWORK_FILE, RUNTIME_ERRORS, Runtime
+from milsed.core.runtime import NETWORK_FILE, Runtime
+from milsed.core.storage import PathLike
 from milsed.features.extractor import Extractor
 from milsed.features.framing import Framing
-from milsed.recipes import Recipe, schema
+from milsed.recipes import Recipe, load_recipe
 
-EXPECTED = (
-    "an embedding model takes one float32 waveform, shaped (samples) or (1, samples), and "
-    "gives (frames, values) or (1, frames, values), with more frames for more audio"
-)
+if TYPE_CHECKING:
+    from milsed.backbones import Backbone
+
+BACKBONE_FOLDER = "backbone"
 
 
 class TrainedEmbedding(Extractor):
@@ -32,44 +34,44 @@ class TrainedEmbedding(Extractor):
         return embedding[0, : int(inputs["mask"].sum())]
 
 
-class OnnxEmbedding(Extractor):
-    """A user's pretrained model. Its frames are taken to be spread evenly over the window."""
+class BackboneFeatures(Extractor):
+    """A backbone's windows, end to end. Its frames are taken to be spread evenly over each."""
 
-    def __init__(self, settings: schema.OnnxEmbedding, path: Path, window: float) -> None:
-        self.rate, self._samples = settings.rate, round(window * settings.rate)
-        self._name, self._runtime = settings.path, Runtime(path, settings.path)
-        inputs, outputs = self._runtime.inputs(), self._runtime.output_names()
-        if [len(i.shape) for i in inputs] not in ([1], [2]) or inputs[0].type != "tensor(float)":
-            raise self._misfit("takes " + ", ".join(f"{i.type} {i.shape}" for i in inputs))
-        self._input = inputs[0].name, (1, -1)[-len(inputs[0].shape) :]
-        self._output = settings.output or (outputs[0] if len(outputs) == 1 else "")
-        if self._output not in outputs:
-            raise MilsedError(f"{self._name}: set features.output to one of {', '.join(outputs)}")
-        frames = len(self._run(np.zeros(self._samples, np.float32)))
-        has_fixed_length = isinstance(inputs[0].shape[-1], int)
-        if not has_fixed_length and len(self._run(np.zeros(2 * self._samples, "f4"))) <= frames:
-            raise self._misfit(f"gives {frames} frames for any length")
-        self.hop = window / frames
-        self.identity = f"{self._runtime.digest} {self._output} at {self.rate}"
+    def __init__(self, backbone: "Backbone") -> None:
+        self._backbone, self.identity = backbone, backbone.identity
+        self.rate, self.hop = backbone.rate, backbone.window / backbone.frames
 
     def extract(self, waveform: np.ndarray) -> np.ndarray:
-        window = np.zeros(self._samples, np.float32)
+        backbone, steps = self._backbone, math.ceil(len(waveform) / self.rate / self.hop - 1e-9)
+        starts = backbone.window * np.arange(math.ceil(steps / backbone.frames))
         # At full scale, so that the recording's level does not matter.
-        window[: len(waveform)] = waveform[: self._samples] / (np.abs(waveform).max() or 1)
-        frames = self._run(window)[: math.ceil(len(waveform) / self.rate / self.hop)]
-        if not (np.abs(frames) <= np.finfo(np.float16).max).all():
-            raise MilsedError(f"{self._name} gives values that are NaN or beyond ±65,504")
-        return frames
+        frames = embed_at(backbone, waveform / (np.abs(waveform).max() or 1), starts)
+        return frames.reshape(-1, backbone.size)[:steps]
 
-    def _run(self, window: np.ndarray) -> np.ndarray:
-        name, shape = self._input
-        try:
-            (frames,) = self._runtime.run([self._output], {name: window.reshape(shape)})
-        except RUNTIME_ERRORS:
-            raise self._misfit(f"fails on {len(window):,} samples") from None
-        if frames.ndim not in (2, 3) or not 0 < frames.size == math.prod(frames.shape[-2:]):
-            raise self._misfit(f"gives the shape {frames.shape}")
-        return frames.reshape(frames.shape[-2:]).astype(np.float32)
 
-    def _misfit(self, fault: str) -> MilsedError:
-        return MilsedError(f"{self._name} {fault}; {EXPECTED}")
+def embed_at(backbone: "Backbone", waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    windows = np.zeros((len(starts), backbone.samples), np.float32)
+    for start, window in zip(starts, windows, strict=True):
+        sound = waveform[round(start * backbone.rate) :][: len(window)]
+        window[: len(sound)] = sound
+    return backbone.embed(windows)
+
+
+def backbone_for(recipe: Recipe, source: PathLike) -> "Backbone":
+    from milsed.backbones import open_backbone
+
+    return open_backbone(source, **recipe.backbone.model_dump(include={"rate", "window", "output"}))
+
+
+def stored_backbone(recipe: Recipe, folder: Path) -> "Backbone":
+    return backbone_for(recipe, folder / recipe.backbone.files[0])
+
+
+def store_backbone(backbone: "Backbone", recipe: Recipe, folder: Path) -> Recipe:
+    """Copy it into a model's folder, and return the recipe that finds it there."""
+    files = {f"{BACKBONE_FOLDER}/{name}": path for name, path in backbone.files.items()}
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / name)
+    found = {"rate": backbone.rate, "window": backbone.window, "output": backbone.output}
+    return load_recipe(recipe, {"backbone": found | {"files": list(files)}})

@@ -21,6 +21,8 @@ from milsed.features.framing import Framing
 from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analysis
 from milsed.models import Detector, Model, load, load_model
 from milsed.models.ensemble import LEAST_SCORE, Ensemble
+from milsed.models.guide import SMALL_FOLDER
+from milsed.models.two_stage import TwoStage
 from milsed.networks.onnx_graph import Graph
 from milsed.recipes import schema
 
@@ -65,6 +67,9 @@ def _framings(model: Detector) -> list[Framing]:
     if isinstance(model, Ensemble):
         return [framing for member in model.members for framing in _framings(member)]
     assert isinstance(model, Model)
+    if isinstance(model, TwoStage) or isinstance(model.recipe.features, schema.BackboneFeatures):
+        small = f"; {model.folder / SMALL_FOLDER} can" if isinstance(model, TwoStage) else ""
+        raise MilsedError(f"a model that runs a backbone can't be exported as one file{small}")
     return [model.framing]
 
 

@@ -7,7 +7,9 @@ from milsed.core.storage import PathLike
 from milsed.models.detector import Detector
 from milsed.models.ensemble import Ensemble
 from milsed.models.folder import read_manifest
+from milsed.models.guide import GUIDE_FILE
 from milsed.models.model import Model
+from milsed.models.two_stage import TwoStage
 
 
 def load(folder: PathLike) -> Detector:
@@ -22,7 +24,7 @@ def load(folder: PathLike) -> Detector:
     path = Path(folder).absolute()
     manifest = read_manifest(folder)
     if manifest.ensemble is None:
-        return Model(path, manifest)
+        return (TwoStage if GUIDE_FILE in manifest.checksums else Model)(path, manifest)
     return Ensemble(path, manifest, [load(path / name) for name in manifest.ensemble.members])
 
 

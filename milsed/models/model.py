@@ -10,7 +10,7 @@ import numpy as np
 from milsed.core.runtime import NETWORK_FILE, Runtime
 from milsed.core.scores import Scores
 from milsed.detection.windows import Windowing
-from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER, make_extractor
+from milsed.features import EMBEDDER_FOLDER, make_extractor
 from milsed.features.framing import Framing
 from milsed.features.spectral import varying
 from milsed.models.detector import Audio, Detector, SharedFeatures
@@ -39,8 +39,8 @@ class Model(Detector):
         super().__init__(folder, manifest)
         assert manifest.recipe is not None
         self.recipe = manifest.recipe
-        if isinstance(self.recipe.features, schema.OnnxEmbedding):
-            intact(folder, manifest, EMBEDDER_FILE)
+        for name in self.recipe.backbone.files:
+            intact(folder, manifest, name)
         if isinstance(self.recipe.features, schema.TrainedEmbedding):
             intact(folder / EMBEDDER_FOLDER, read_manifest(folder / EMBEDDER_FOLDER), NETWORK_FILE)
         self.framing = Framing(self.recipe, make_extractor(self.recipe, folder))
@@ -95,7 +95,7 @@ class Model(Detector):
     def embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
         inputs = self.framing.network_input(self.framing.extractor(waveform, rate))
         edges = self._edges(inputs, len(waveform) / rate)
-        reads_embeddings = self.recipe.features.kind in ("embedding", "onnx")
+        reads_embeddings = self.recipe.features.kind in ("embedding", "backbone")
         if reads_embeddings and self.framing.stride == 1:
             values = inputs["features"][0]
         else:

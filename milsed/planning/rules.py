@@ -108,6 +108,7 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
     _context(found, hop, choose)
     if len(dataset.classes) > 1 and not (are_stretches or found.is_boxed):
         # Tags teach a class by its clearest calls, so the rest of a run scores low.
+        choose("labelling.peak", 0.2)
         choose("decision.edge_threshold", 0.2)
         choose("decision.follow", round(4 * WINDOW_FRAMES * hop, 2))
     _runs(found, are_stretches, choose)

@@ -66,14 +66,12 @@ def _read(name: PathLike, folder: Path, within: tuple[Path, ...]) -> Fields:
 
 
 def _expanded(fields: Fields, folder: Path, within: tuple[Path, ...]) -> Fields:
-    """Resolve what the features refer to: another recipe, or a file beside this one."""
+    """Read the recipe that the features take their embeddings from, if they name one."""
     features = fields.get("features")
     if not isinstance(features, dict):
         return fields
     if isinstance(features.get("recipe"), str):
         features = features | {"recipe": _read(features["recipe"], folder, within)}
-    if isinstance(features.get("path"), str):
-        features = features | {"path": str(folder / Path(features["path"]).expanduser())}
     return fields | {"features": features}
 
 

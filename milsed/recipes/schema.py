@@ -4,9 +4,11 @@ A model folder stores every field, so changing a default here never changes a st
 """
 
 import math
+from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Discriminator,
@@ -21,11 +23,20 @@ from pydantic import (
 
 from milsed.recipes.registry import BUILT_IN_ENCODERS, OWN_ENCODERS, unknown
 
+
+def _within_folder(name: str) -> str:
+    path = PureWindowsPath(name)  # which knows both kinds of slash, and drives
+    if path.anchor or ".." in path.parts:
+        raise ValueError("it must lie in the model's folder")
+    return name
+
+
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 Rate = Annotated[int, Field(ge=100, le=768_000)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+InnerPath = Annotated[str, AfterValidator(_within_folder)]
 TagRule = Literal["strong", "model"]
 
 
@@ -86,13 +97,10 @@ class TrainedEmbedding(Section):
     recipe: "Recipe"
 
 
-class OnnxEmbedding(Section):
-    """A pretrained ONNX model: waveform in, one vector per frame out."""
+class BackboneFeatures(Section):
+    """The embeddings of the pretrained model that training is given."""
 
-    kind: Literal["onnx"]
-    path: str
-    rate: Rate = 16000
-    output: str | None = None  # needed if the model has several
+    kind: Literal["backbone"]
 
 
 class EncoderSettings(Section):
@@ -280,7 +288,11 @@ class Labelling(Section):
     hint: NonNegativeFloat = 1  # at first, the weight of taking what rises for the tags
     rise_power: NonNegativeFloat = 0.3  # evidence is the score times the rise to this power
     peak: Threshold = 0.35  # a call reaches this share of its clip's highest evidence
-    edge: Threshold = 0.55  # and lasts while above this share of its own
+    edge: Threshold = 0.65  # its core lasts while above this share of its own
+    tail: Threshold = 0.3  # and grows while the rise is above this share of the core's
+    climb: Threshold = 0.3  # unless the rise climbs again by this share
+    masked: Chance = 0.75  # a class that scores best below this share of the rise nearby can't grow
+    presumed_loud: NonNegativeInt = 15  # clips' worth of belief that it is not so
     rival: Chance = 0.7  # it needs this share of the score of the clip's likeliest class
     steady: Threshold = 0.4  # a class that scores this between the rises is not made of calls
     extent: Threshold = 0.2  # it lasts while above this share of its clip's highest score
@@ -338,7 +350,33 @@ class Fitting(Section):
     least_gain: NonNegativeFloat = 2  # events found, for other edges than the planned ones
 
 
-Features = PumppMel | LogMel | Mfcc | TrainedEmbedding | OnnxEmbedding
+class Continuing(Section):
+    """How a run goes on from a trained model."""
+
+    steps_share: PositiveFloat = 0.12  # of the first run's steps
+    rate_share: PositiveFloat = 0.1  # and of its learning rate
+    memory: NonNegativeFloat = (
+        1  # the weight of its scores, where labels are silent
+    )
+    keeps_encoder: bool = False
+
+
+class Backbone(Section):
+    """A pretrained model that says what is there. What is None is found from the model."""
+
+    rate: Rate | None = None
+    window: PositiveFloat | None = None
+    output: str | None = None
+    keep: Literal["auto", "small", "both"] = "auto"  # the small model alone, or the two-stage form
+    least_gain: NonNegativeFloat = 0.04  # in held-out F1, for "auto" to keep both
+    sure: Threshold = 0.5  # the chance at which it tags an unlabelled recording
+    doubtful: Threshold = 0.1  # and below which it calls a class absent
+    own_say: NonNegativeFloat = 0.5  # the power of the small model's shares, beside its odds
+    other_odds: PositiveFloat = 0.3  # that a sound is none of the classes
+    files: tuple[InnerPath, ...] = ()  # of its copy in the model folder; the model itself is first
+
+
+Features = PumppMel | LogMel | Mfcc | TrainedEmbedding | BackboneFeatures
 Encoder = (
     Annotated[Crnn, Tag("crnn")]
     | Annotated[Strided, Tag("strided")]
@@ -367,6 +405,8 @@ class Recipe(Section):
     training: Training = Training()
     decision: Decision = Decision()
     fitting: Fitting = Fitting()
+    continuing: Continuing = Continuing()
+    backbone: Backbone = Backbone()
 
     @property
     def first_stage(self) -> "Recipe | None":

@@ -1,16 +1,18 @@
 """A new network with its loss and optimiser."""
 
+from milsed.models import Model
 from milsed.networks.backend import keras, precision
 from milsed.networks.build import build_near_head, build_network
 from milsed.networks.seeding import reseed, seeded
 from milsed.recipes.registry import BUILT_IN_ENCODERS
 from milsed.training.examples import Examples
+from milsed.training.inheritance import Parent
 from milsed.training.learner import Learner
 from milsed.training.muon import Muon
 from milsed.training.sampling import class_weights
 
 
-def assemble(examples: Examples) -> tuple[keras.Model, Learner]:
+def assemble(examples: Examples, earlier: Model | None = None) -> tuple[keras.Model, Learner]:
     recipe, dataset, settings = examples.recipe, examples.dataset, examples.recipe.training
     has_bags = any(examples.timeline(entry).bags for entry in range(len(examples.features)))
     with precision(settings.precision), seeded(settings.seed):
@@ -22,7 +24,11 @@ def assemble(examples: Examples) -> tuple[keras.Model, Learner]:
         if recipe.encoder.kind in BUILT_IN_ENCODERS:  # a user's layers keep their own ways
             for number, part in enumerate(parts):
                 reseed(part, settings.seed + number * 2**32)
-        learner = Learner(network, class_weights(dataset.tags, settings), near)
+        parent = Parent(earlier, dataset.classes) if earlier else None
+        if parent is not None:
+            parent.hand_down(network, bool(recipe.continuing.keeps_encoder))
+        weights = class_weights(dataset.tags, settings)
+        learner = Learner(network, weights, near, parent, recipe.continuing.memory)
         options = {"weight_decay": settings.weight_decay or None}
         if settings.optimizer == "muon":
             last = [weight for part in parts for weight in part.get_layer("scores").weights]

@@ -24,6 +24,8 @@ class Checkpoint:
         The network's, its random generators' and the optimiser's.
     kept, validation
         The weights of the epoch to keep so far, and how they did.
+    two_stage
+        How they did with a backbone as a second stage.
     """
 
     progress: Progress = field(default_factory=Progress)
@@ -31,10 +33,11 @@ class Checkpoint:
     kept: list[np.ndarray] = field(default_factory=list)
     validation: Validation | None = None
     labels: ModelLabels | None = None
+    two_stage: Validation | None = None
 
     def write(self, path: Path) -> None:
         arrays: dict[str, Any] = {"progress": json.dumps(asdict(self.progress))}
-        for name in ("variables", "kept", "validation", "labels"):
+        for name in ("variables", "kept", "validation", "labels", "two_stage"):
             part = getattr(self, name) or []
             values = (
                 part if isinstance(part, list) else [getattr(part, f.name) for f in fields(part)]
@@ -57,7 +60,9 @@ class Checkpoint:
                 progress, labels = Progress(**json.loads(str(arrays["progress"]))), part("labels")
                 validation = Validation(*part("validation"))
                 frame_labels = ModelLabels(*labels) if labels else None
-                return cls(progress, part("variables"), part("kept"), validation, frame_labels)
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+                two_stage = Validation(*second) if (second := part("two_stage")) else None
+                weights = part("variables"), part("kept")
+                return cls(progress, *weights, validation, frame_labels, two_stage)
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             say(f"{path} is damaged, so training starts over")
             return cls()

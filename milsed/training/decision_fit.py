@@ -5,7 +5,7 @@ its merit, the sum of event F1 and tag F1, counts once for each tag that is held
 """
 
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -14,6 +14,7 @@ from milsed.labels import Event
 from milsed.metrics.counts import f1_score
 from milsed.metrics.overlap import overlap_counts
 from milsed.metrics.sed import COLLAR, OFFSET_SHARE, event_counts
+from milsed.models.validation import Validation
 from milsed.recipes.schema import Decision
 from milsed.training.frame_labels import FrameLabels
 from milsed.training.held_out import HeldOut
@@ -21,6 +22,40 @@ from milsed.training.held_out import HeldOut
 THRESHOLDS = expit(np.arange(-1.5, 4.1, 0.5))
 EDGES = (0.2, 0.35, 0.5, 0.65)
 GAPS = (0, 1, 3, 6, 12)  # score frames
+MOST_PIECES = 400
+LEAST_RESCALING = 0.3
+
+
+class Fitted(NamedTuple):
+    """A decision rule, and how it does on the held-out clips."""
+
+    rule: dict[str, Any]  # its decision and thresholds, as plain values
+    validation: Validation
+
+
+def fit_decision(
+    held: HeldOut, boxed: HeldOut, labels: FrameLabels | None, decision: Decision
+) -> Fitted:
+    """Fit what the recipe leaves open: edges to the `boxed` pieces, and thresholds to `labels`."""
+    keys, some = held.examples.recipe.planned, held.first(MOST_PIECES)
+    if boxed.pieces and keys:
+        decision = fit_edges(boxed, decision, keys)
+    thresholds = np.full(len(held.examples.dataset.classes), decision.threshold)
+    if labels is not None:
+        decision, thresholds = fit_thresholds(some, labels, decision)
+    rule = {"decision": decision.model_dump(), "thresholds": thresholds.tolist()}
+    return Fitted(rule, held.validation(decision, thresholds))
+
+
+def rescaled(decision: Decision, own: HeldOut, other: HeldOut) -> Decision:
+    """For other scores of the same pieces: where they find as many tags as these do."""
+    peaks = [np.sort([s.values.max(axis=0) for s in held.scores], None) for held in (own, other)]
+    if not (found := int(np.sum(peaks[0] >= decision.threshold))):
+        return decision
+    factor = float(np.clip(peaks[1][-found] / decision.threshold, LEAST_RESCALING, 1))
+    edge = decision.edge_threshold and round(factor * decision.edge_threshold, 3)
+    threshold = round(factor * decision.threshold, 3)
+    return decision.model_copy(update={"threshold": threshold, "edge_threshold": edge})
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:

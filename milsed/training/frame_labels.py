@@ -1,6 +1,7 @@
 """When each class sounds in the training clips: as the user gave it, and as the model finds it."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,14 @@ from milsed.data.timeline import Timeline
 from milsed.training.examples import Examples
 
 ENTRY, STATE, CLASS, START, STOP = range(5)
+
+
+class Kind(IntEnum):
+    """How a class's events relate to what rises above the background."""
+
+    CALLS = 0  # each is a sound that rises
+    MASKED = 1  # calls beside louder sounds, as a murmur lies between heartbeats
+    STEADY = 2  # it also sounds where nothing rises, as rain does
 
 
 @dataclass(frozen=True)
@@ -22,13 +31,12 @@ class ModelLabels:
         Entry, state, class, start and stop, in order of entry.
     is_clear : (spans,) bool
         The event is sure enough, and alone enough, to be pasted into other clips.
-    is_steady : (classes,) bool
-        The class also sounds where nothing rises, so it is not made of calls.
+    kinds : (classes,) of Kind
     """
 
     rows: np.ndarray
     is_clear: np.ndarray
-    is_steady: np.ndarray
+    kinds: np.ndarray
 
     def of(self, entry: int) -> np.ndarray:
         first, stop = self._entries.searchsorted((entry, entry + 1))

@@ -58,6 +58,9 @@ class HeldOut:
         ]
         return self.only(rows)
 
+    def first(self, count: int) -> "HeldOut":
+        return self.only(range(len(self.pieces))[:count])
+
     def only(self, rows: Sequence[int]) -> "HeldOut":
         pieces, scores = [self.pieces[n] for n in rows], [self.scores[n] for n in rows]
         return HeldOut(self.examples, pieces, scores)

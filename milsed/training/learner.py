@@ -9,6 +9,7 @@ from milsed.networks.backend import keras, ops
 from milsed.networks.parts import Tensor
 from milsed.networks.pooling import TINY, LinearSoftmaxPool
 from milsed.training.bags import Batch, prefetched
+from milsed.training.inheritance import Parent
 
 
 class Prediction(NamedTuple):
@@ -25,6 +26,9 @@ class Learner(keras.Model):
 
     The `near` scores learn the same tags from an early layer. With no context to go by, they
     can only rise where the sound itself is. They are not part of the model.
+
+    Where the labels say nothing, the network is held to its `parent`'s scores, with the weight
+    `memory`, so that it does not forget.
     """
 
     def __init__(
@@ -32,17 +36,20 @@ class Learner(keras.Model):
         network: keras.Model,
         positive_weights: np.ndarray,
         near: Tensor | None = None,
+        parent: Parent | None = None,
+        memory: float = 0.0,
     ) -> None:
         super().__init__(autocast=False)
         outputs = [network.output["scores"], network.output["embedding"]]
         outputs += [] if near is None else [near]
         self.encoder = keras.Model(network.input["features"], outputs)
         self.pooling, self.near_pooling = network.get_layer("pooling"), LinearSoftmaxPool()
-        self.positive_weights = positive_weights
+        self.positive_weights, self.parent, self.memory = positive_weights, parent, memory
         self.built = True
 
     def call(self, batch: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
-        outputs = self.encoder(ops.cast(batch["features"], "float32"), training=training)
+        features = ops.cast(batch["features"], "float32")
+        outputs = self.encoder(features, training=training)
         members, weights = batch["members"], batch["weights"]
 
         def by_bag(by_window: Tensor) -> Tensor:
@@ -57,7 +64,7 @@ class Learner(keras.Model):
         def tag_loss(pooled: Tensor) -> Tensor:
             return self._cross_entropy(batch["tags"], pooled, batch["tags_known"])
 
-        def frame_loss(scores: Tensor, known: Tensor) -> Tensor:
+        def frame_loss(scores: Tensor, known: Tensor, targets: Tensor = targets) -> Tensor:
             losses = self._cross_entropy(targets, scores, known) * mask
             return ops.sum(losses, axis=1) / ops.sum(mask, axis=1)
 
@@ -69,6 +76,16 @@ class Learner(keras.Model):
             pooled_near = self.near_pooling(head, mask=mask)
             losses += weights[:, 2] * (tag_loss(pooled_near) + frame_loss(head, absent))
         results = {"scores": scores, "near": [scores, *near][-1], "mask": mask, "pooled": pooled}
+        if self.parent is not None:  # whose classes have been taught where their events lie
+            results["near"] += self.parent.knows * (scores - results["near"])
+        if self.parent is not None and training:
+            earlier = by_bag(self.parent(features))
+            trusted = self.parent.knows * _agrees(
+                earlier * mask[..., None], known * (1 - targets), batch
+            )
+            losses += self.memory * frame_loss(
+                scores, ops.relu(1 - known) * trusted[:, None], earlier
+            )
         return results | {"losses": losses}
 
     def _cross_entropy(self, targets: Tensor, scores: Tensor, known: Tensor) -> Tensor:
@@ -91,3 +108,9 @@ class Learner(keras.Model):
             for bag, loss in enumerate(out["losses"].tolist()):
                 scores, near = (out[name][bag][out["mask"][bag] > 0] for name in ("scores", "near"))
                 yield Prediction(scores, near, out["pooled"][bag], loss)
+
+
+def _agrees(scores: Tensor, absent: Tensor, batch: dict[str, Tensor]) -> Tensor:
+    """(bags, classes): 0 where the labels show these scores to be wrong, and else 1."""
+    missed = batch["tags_known"] * ops.abs(batch["tags"] - ops.max(scores, axis=1))
+    return ops.cast(ops.maximum(missed, ops.max(absent * scores, axis=1)) < 0.5, "float32")

@@ -19,7 +19,7 @@ from milsed.recipes.schema import Decision
 from milsed.training.assembly import assemble
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
-from milsed.training.decision_fit import fit_edges, fit_thresholds
+from milsed.training.decision_fit import MOST_PIECES, fit_decision, rescaled
 from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import FrameLabels, ModelLabels
 from milsed.training.held_out import HeldOut, Scored
@@ -28,7 +28,6 @@ from milsed.training.sampling import epoch_batches
 from milsed.training.schedule import Schedule
 from milsed.training.self_labelling import label_events
 
-MOST_PIECES_FITTED = 400
 SHOWN = {
     "validation_loss": "validation loss {:.4f}",
     "validation_f1": "tag F1 {:.3f}",
@@ -42,7 +41,7 @@ class Run:
     def __init__(self, sides: SplitExamples, checkpoint: Path, minutes: float | None) -> None:
         self.sides, self.held, self.recipe = sides, sides.validation, sides.recipe
         self.path, self.state = checkpoint, Checkpoint.read(checkpoint)
-        self.network, self.learner = assemble(sides.training)
+        self.network, self.learner = assemble(sides.training, sides.parent)
         self._variables = [*self.learner.variables, *self.learner.optimizer.variables]
         if self.state.variables:
             say(f"Continuing after epoch {self.state.progress.epochs}")
@@ -55,14 +54,16 @@ class Run:
         whole = self.sides.whole
         return whole if whole and self.state.progress.has_rejoined else self.sides.training
 
-    @property
-    def decision(self) -> Decision:
-        return Decision.model_validate(self.state.progress.decision or self.recipe.decision)
-
-    @property
-    def thresholds(self) -> np.ndarray:
-        shared = [self.decision.threshold] * len(self.held.dataset.classes)
-        return np.array(self.state.progress.thresholds or shared)
+    def rule(self, *, two_stage: bool = False) -> tuple[Decision, np.ndarray]:
+        """The decision and each class's threshold: as fitted, or else as planned or inherited."""
+        if rules := self.state.progress.rules:
+            rule = rules[two_stage]
+            return Decision.model_validate(rule["decision"]), np.array(rule["thresholds"])
+        parent, decision = self.sides.parent, self.recipe.decision
+        inherits = parent is not None and decision.threshold == parent.decision.threshold
+        earlier = parent.manifest.thresholds if parent and inherits else {}
+        classes = self.held.dataset.classes
+        return decision, np.array([earlier.get(label, decision.threshold) for label in classes])
 
     def onnx_form(self) -> bytes:
         """Raises if it does not agree with the network as that is now."""
@@ -172,7 +173,7 @@ class Run:
         settings, progress = self.recipe.training, self.state.progress
         pieces = [] if progress.has_rejoined else self.held.pieces
         held, losses = self._scored(self.held, pieces)
-        validation = held.validation(self.decision, self.thresholds)
+        validation = held.validation(*self.rule())
         figures = dict.fromkeys(list(SHOWN)[: 2 + self.held.dataset.is_timed.any()], math.nan)
         if not losses or len(losses) < len(pieces):
             return validation, figures
@@ -192,19 +193,22 @@ class Run:
 
     def _fit_decision(self) -> None:
         """Fit what the recipe leaves open, while the held-out clips are still unseen."""
-        keys, decision, progress = self.recipe.planned, self.recipe.decision, self.state.progress
-        if not keys:
+        keys, state, teacher = self.recipe.planned, self.state, self.sides.teacher
+        if not (keys or teacher):
             return
         held, _ = self._scored(self.held, self.held.pieces)
-        some = held.only(range(len(held.pieces))[:MOST_PIECES_FITTED])
-        if not (boxed := some.boxed()).pieces:  # edges show how a user marks, even in seen clips
-            seen, is_timed = self.training, self.training.dataset.is_timed[self.training.clips]
-            pieces = [p for p in seen.pieces if is_timed[p.entry]] if is_timed.any() else []
-            boxed = self._scored(seen, pieces[:MOST_PIECES_FITTED])[0].boxed()
-        if boxed.pieces:
-            decision = fit_edges(boxed, decision, keys)
-        if "decision.threshold" in keys and some.pieces and (found := self._labels(self.held)):
-            decision, thresholds = fit_thresholds(some, FrameLabels(self.held, found), decision)
-            progress.thresholds = thresholds.tolist()
-        progress.decision = decision.model_dump()
-        self.state.validation = held.validation(self.decision, self.thresholds)
+        if not (boxed := held.first(MOST_PIECES).boxed()).pieces:
+            seen = self.training  # edges show how a user marks, even in clips that were trained on
+            is_boxed = seen.dataset.is_timed[seen.clips]
+            pieces = [p for p in seen.pieces if is_boxed[p.entry]] if is_boxed.any() else []
+            boxed = self._scored(seen, pieces[:MOST_PIECES])[0].boxed()
+        found = self._labels(self.held) if "decision.threshold" in keys and held.pieces else None
+        labels = FrameLabels(self.held, found) if found else None
+        own = fit_decision(held, boxed, labels, self.recipe.decision)
+        state.progress.rules, state.validation = [own.rule], own.validation
+        if teacher:
+            both = teacher.second_stage(held)
+            start = rescaled(self.recipe.decision, held, both) if labels else self.recipe.decision
+            second = fit_decision(both, teacher.second_stage(boxed), labels, start)
+            state.progress.rules.append(second.rule)
+            state.two_stage = second.validation

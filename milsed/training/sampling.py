@@ -63,7 +63,7 @@ def class_weights(tags: np.ndarray, settings: schema.Training) -> np.ndarray:
     """The weight of each class's positive loss term, with a mean of 1."""
     if settings.balance != "weights":
         return np.ones(tags.shape[1], np.float32)
-    inverse = 1 / tags.sum(axis=0)
+    inverse = 1 / np.maximum(1, tags.sum(axis=0))
     return np.asarray(inverse / inverse.mean(), np.float32)
 
 

@@ -21,8 +21,8 @@ class Progress:
     reduced_at: int = 0
     seconds: float = 0.0
     has_rejoined: bool = False  # the held-out clips are being trained on
-    decision: dict[str, Any] | None = None  # as fitted to them before that
-    thresholds: list[float] | None = None
+    # As fitted to them before that: the model's, and with a backbone the two-stage form's.
+    rules: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def epochs(self) -> int:

@@ -1,32 +1,25 @@
 """`train`, from its arguments to a saved model."""
 
-import shutil
-from collections.abc import Mapping
-from pathlib import Path
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from milsed.audio import name_audio
 from milsed.core.errors import MilsedError
-from milsed.core.progress import say
-from milsed.core.storage import PathLike, atomic_folder, digest, file_stamp
+from milsed.core.storage import PathLike
 from milsed.data import Dataset, load_dataset
 from milsed.data.augment import muda_copies
 from milsed.data.augment.copies import muda_copies_of
 from milsed.data.dataset import Listened
-from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
+from milsed.features import EMBEDDER_FOLDER
+from milsed.features.embeddings import backbone_for, stored_backbone
 from milsed.models import Model, load_model
-from milsed.models.folder import (
-    MANIFEST_FILE,
-    check_destination,
-    claimed_model_folder,
-    copy_model,
-    unfinished_folder,
-)
+from milsed.models.folder import claimed_model_folder
 from milsed.recipes import Recipe, load_recipe, schema
-from milsed.training.preparation import prepare
+from milsed.training.continuing import onward_recipe, parent_in
+from milsed.training.job import Job
 from milsed.training.summary import summarise
-
-EMBEDDER_SHARE = 0.75  # of a time limit
-RUN_PREFIX = "milsed-run-"
 
 
 def train(
@@ -42,6 +35,9 @@ def train(
     events: Any = None,
     events_audio: PathLike | None = None,
     listened: Listened = "all",
+    start_from: PathLike | Model | None = None,
+    backbone: PathLike | None = None,
+    unlabelled: PathLike | Iterable[PathLike] = (),
     embedder: PathLike | None = None,
     channel: int | None = None,
     overwrite: bool = False,
@@ -64,6 +60,12 @@ def train(
         Event times for some or all recordings, which are in `events_audio` if not in `audio`.
     listened
         ``"boxes"`` if only the boxed parts were listened to, so that the rest is no background.
+    start_from
+        A model to go on from, with these clips, verdicts or classes. It gives the recipe.
+    backbone
+        A pretrained model: a file, a folder, or a name on Hugging Face.
+    unlabelled
+        More recordings, as files or folders, which the backbone labels.
     embedder
         A trained model to take embeddings from, in place of training the first stage.
     channel
@@ -82,17 +84,38 @@ def train(
     """
     if minutes is not None and not minutes > 0:
         raise MilsedError(f"minutes must be above 0, not {minutes}")
-    chosen = _chosen_recipe(recipe, settings, seed, embedder)
+    settings = {**(settings or {}), **({} if seed is None else {"training.seed": seed})}
+    if start_from is None:
+        parent, chosen = None, _chosen_recipe(load_recipe(recipe, settings), embedder, backbone)
+        opened = None if backbone is None else backbone_for(chosen, backbone)
+    elif recipe != "default" or embedder or backbone:
+        raise MilsedError("a model that is trained on keeps its recipe, embedder and backbone")
+    else:
+        parent = parent_in(start_from, output)
+        chosen, kind = onward_recipe(parent, settings), parent.recipe.features.kind
+        channel = parent.manifest.channel if channel is None else channel
+        embedder = parent.folder / EMBEDDER_FOLDER if kind == "embedding" else None
+        opened = stored_backbone(chosen, parent.folder) if kind == "backbone" else None
+    if unlabelled and not (opened and chosen.remix):
+        raise MilsedError("unlabelled recordings need a backbone, and the default recipe")
     muda_copies.require(copy.kind for copy in muda_copies_of(chosen.copies))
     with claimed_model_folder(output, overwrite):
         dataset = _dataset(audio, labels, columns, events, events_audio).listened(listened)
-        if dataset.added and chosen.remix is None:  # the papers' rules are for their own labels
+        if dataset.added and not (chosen.remix or parent):  # the papers' rules are for their labels
             chosen = load_recipe(chosen, {"planned": ["decision.edge_threshold", "decision.gap"]})
-        options = {"channel": channel or None, "cache": cache, "scheduler": scheduler}
-        _resume_or_start(dataset, chosen, output, embedder, minutes, overwrite, options)
+        job = Job(dataset, chosen, output, minutes, overwrite, channel or None, cache, scheduler)
+        job = replace(job, embedder=embedder, parent=parent, backbone=opened)
+        replace(job, unlabelled=_others(unlabelled, dataset)).resume_or_start()
     model = load_model(output)
     summarise(model, dataset)
     return model
+
+
+def _others(audio: PathLike | Iterable[PathLike], dataset: Dataset) -> dict[str, str]:
+    """Those of these recordings that the data set does not hold."""
+    own = set(map(os.path.realpath, dataset.paths))
+    found = name_audio(audio) if audio else {}
+    return {name: path for name, path in found.items() if os.path.realpath(path) not in own}
 
 
 def _dataset(
@@ -113,48 +136,20 @@ def _dataset(
     return audio.with_events(events_audio, events)
 
 
-def _resume_or_start(
-    dataset: Dataset,
-    chosen: Recipe,
-    output: PathLike,
-    embedder: PathLike | None,
-    minutes: float | None,
-    overwrite: bool,
-    options: dict[str, Any],
-) -> None:
-    # Only the very same run may go on from a checkpoint, so each has a folder of its own.
-    source = chosen.features.path if isinstance(chosen.features, schema.OnnxEmbedding) else embedder
-    key = digest(
-        repr((chosen, options["channel"])), dataset.identity(), file_stamp(source) if source else ""
-    )
-    work = unfinished_folder(output) / f"{RUN_PREFIX}{key}"
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        if isinstance(chosen.features, schema.OnnxEmbedding):
-            shutil.copyfile(_existing(chosen.features.path), work / EMBEDDER_FILE)
-        if isinstance(chosen.features, schema.TrainedEmbedding):
-            first_minutes = minutes and minutes * EMBEDDER_SHARE
-            _first_stage(dataset, chosen.features.recipe, work, embedder, first_minutes, options)
-            minutes = minutes if embedder or not minutes else minutes * (1 - EMBEDDER_SHARE)
-        _fit_and_save(dataset, chosen, work, output, minutes, overwrite, options)
-    except MilsedError:
-        if not any(work.rglob("*.npz")):  # there is no progress to go on from
-            _discard([work])
-        raise
-    load_model(output)  # the checkpoints stay unless it opens
-    _discard(list(work.parent.glob(f"{RUN_PREFIX}*")))
-
-
-def _chosen_recipe(
-    name: PathLike | Recipe,
-    settings: Mapping[str, Any] | None,
-    seed: int | None,
-    embedder: PathLike | None,
-) -> Recipe:
-    recipe = load_recipe(
-        name, {**(settings or {}), **({} if seed is None else {"training.seed": seed})}
-    )
-    if not isinstance(recipe.features, schema.TrainedEmbedding):
+def _chosen_recipe(recipe: Recipe, embedder: PathLike | None, backbone: PathLike | None) -> Recipe:
+    """A recipe that reads embeddings takes them from the backbone or the embedder, if given."""
+    kind = recipe.features.kind
+    if backbone is not None and embedder is not None:
+        raise MilsedError("give a backbone or an embedder, not both")
+    if backbone is not None and kind in ("embedding", "backbone"):
+        return recipe.model_copy(update={"features": schema.BackboneFeatures(kind="backbone")})
+    if backbone is not None and recipe.remix is None:
+        raise MilsedError(
+            f"recipe {recipe.name} takes no backbone; default, mil-dnn and mil-rnn do"
+        )
+    if kind == "backbone":
+        raise MilsedError(f"recipe {recipe.name} reads a backbone's embeddings; add --backbone")
+    if kind != "embedding":
         if embedder is not None:
             raise MilsedError(f"recipe {recipe.name} reads no embeddings, so it takes no embedder")
         return recipe
@@ -165,67 +160,3 @@ def _chosen_recipe(
     return recipe.model_copy(
         update={"features": recipe.features.model_copy(update={"recipe": first})}
     )
-
-
-def _existing(path: str) -> str:
-    if not Path(path).is_file():
-        raise MilsedError(f"the embedding model {path} does not exist")
-    return path
-
-
-def _first_stage(
-    dataset: Dataset,
-    recipe: Recipe,
-    work: Path,
-    trained: PathLike | None,
-    minutes: float | None,
-    options: dict[str, Any],
-) -> None:
-    if (work / EMBEDDER_FOLDER).exists():
-        return
-    if trained is None:
-        say(f"First stage: {recipe.name}")
-        train(dataset, None, work / EMBEDDER_FOLDER, recipe=recipe, minutes=minutes, **options)
-        return
-    with atomic_folder(work / EMBEDDER_FOLDER) as folder:
-        copy_model(Path(trained), folder)
-
-
-def _fit_and_save(
-    dataset: Dataset,
-    recipe: Recipe,
-    work: Path,
-    output: PathLike,
-    minutes: float | None,
-    overwrite: bool,
-    options: dict[str, Any],
-) -> None:
-    sides = prepare(dataset, recipe, work, **options)
-    say(
-        f"Training {recipe.name} on {len(sides.training.dataset):,} clips of "
-        f"{len(dataset.classes):,} classes, with {len(sides.validation.dataset):,} held out"
-    )
-    # Keras comes last, so that a mistake in the input is reported before it takes seconds to load.
-    from milsed.training.loop import Run
-    from milsed.training.saving import save_model
-
-    run = Run(sides, work / "checkpoint.npz", minutes)
-    run.onnx_form()  # a network that could not be saved is refused now, not after the last epoch
-    is_sound, progress = run.fit(), run.state.progress
-    fault = (
-        f"the loss turned NaN in epoch {progress.epochs + 1}; try a lower training.learning_rate"
-    )
-    if not progress.epochs or (not is_sound and (Path(output) / MANIFEST_FILE).exists()):
-        raise MilsedError(f"{fault}. No model was written")
-    check_destination(output, overwrite)
-    facts = {"minutes": minutes, "unreadable": sides.unreadable}
-    save_model(run, work, output, options["channel"], facts)
-    if not is_sound:
-        raise MilsedError(f"{fault}. {output} holds the model of epoch {progress.kept_epoch}")
-
-
-def _discard(runs: list[Path]) -> None:
-    for work in runs:
-        shutil.rmtree(work)
-    if not any(runs[0].parent.iterdir()):
-        runs[0].parent.rmdir()
