@@ -2,13 +2,13 @@
 
 Scores pass a median filter. A run of frames at or above the edge threshold is a candidate,
 candidates within the gap of each other join, and one is an event if its peak reaches the
-class's threshold, or if it soon follows one that did. The peak is its confidence. A tag "from
-strong" is a class with an event; a tag "from model" is a class whose pooled score reaches the
-threshold.
+class's threshold, or if it soon follows one that did. Its confidence follows from the peak.
+A tag "from strong" is a class with an event; a tag "from model" is a class whose pooled score
+reaches the threshold. Every threshold is on the score, even where confidences are probabilities.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,10 +29,26 @@ class _Candidate:
 
 
 class EventDecoder:
-    """Decodes one recording. How its scores are divided among calls makes no difference."""
+    """Decodes one recording. How its scores are divided among calls makes no difference.
 
-    def __init__(self, decision: Decision, thresholds: np.ndarray, resolution: float) -> None:
+    Parameters
+    ----------
+    confidence
+        Gives an event's confidence from its class and its peak. By default it is the peak.
+    strict
+        The classes of which every event must reach the threshold, even just after another.
+    """
+
+    def __init__(
+        self,
+        decision: Decision,
+        thresholds: np.ndarray,
+        resolution: float,
+        confidence: Callable[[str, float], float] = lambda _, peak: peak,
+        strict: Collection[str] = (),
+    ) -> None:
         self._decision, self._thresholds = decision, thresholds
+        self._confidence, self._strict = confidence, strict
         self._edge_thresholds = np.minimum(thresholds, decision.edge_threshold or 1.0)
         self._reach = int(decision.median / resolution / 2 + 1e-6)
         self._digits = 3 if resolution >= FINE_RESOLUTION else 6
@@ -66,7 +82,7 @@ class EventDecoder:
             for candidate in self._follow(
                 column, scores.classes[column], values[:, column], edges, is_last
             )
-            if self._counts(column, candidate)
+            if self._counts(column, scores.classes[column], candidate)
         ]
         self._previous = values[-1], (edges[-2] + edges[-1]) / 2
         digits, tick = self._digits, 10**-self._digits
@@ -75,14 +91,15 @@ class EventDecoder:
         for column, candidate in closed:
             offset = min(round(candidate.offset, digits), end)
             onset = max(0.0, min(round(candidate.onset, digits), round(offset - tick, digits)))
-            events.append(Event(onset, offset, scores.classes[column], round(candidate.peak, 3)))
+            label = scores.classes[column]
+            events.append(Event(onset, offset, label, self._confidence(label, candidate.peak)))
         return sorted(events)
 
-    def _counts(self, column: int, candidate: _Candidate) -> bool:
+    def _counts(self, column: int, label: str, candidate: _Candidate) -> bool:
         if candidate.peak >= self._thresholds[column]:
             self._sure_until[column] = candidate.offset + self._decision.follow
             return True
-        return bool(candidate.onset < self._sure_until[column])
+        return label not in self._strict and bool(candidate.onset < self._sure_until[column])
 
     def _median(self, scores: Scores, is_last: bool) -> tuple[np.ndarray, np.ndarray]:
         reach = self._reach

@@ -45,7 +45,7 @@ def checked_verdict(event: Event, correct: str, corrected_label: str) -> Verdict
     if not event.label:
         raise ValueError("the detection has no label")
     other, *more = split_tags(corrected_label) or [""]
-    if more:
+    if more or "\n" in other:
         raise ValueError(f"the corrected label {corrected_label!r} should be one class")
     is_same = class_key(other) == class_key(event.label)
     is_right = answer(correct) if correct else is_same

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 LEVEL = 0.9  # of every interval, so each end is a one-sided bound at 95%
+TAIL = (1 - LEVEL) / 2
 # A few mistakes can't show how alike they are, so the estimate starts from this, which
 # counts for as much as mistakes in this many recordings.
 USUAL_LIKENESS, USUAL_WEIGHT = 0.5, 5
@@ -43,7 +44,7 @@ def share_interval(is_right: np.ndarray, clusters: np.ndarray) -> tuple[float, f
     if not len(is_right):
         return 0.0, 1.0
     effect = design_effect(clusters, likeness(is_right - is_right.mean(), clusters))
-    right, wrong, tail = is_right.sum() / effect, (~is_right).sum() / effect, (1 - LEVEL) / 2
-    low = betaincinv(right, wrong + 1, tail) if right else 0
-    high = betaincinv(right + 1, wrong, 1 - tail) if wrong else 1
+    right, wrong = is_right.sum() / effect, (~is_right).sum() / effect
+    low = betaincinv(right, wrong + 1, TAIL) if right else 0
+    high = betaincinv(right + 1, wrong, 1 - TAIL) if wrong else 1
     return float(low), float(high)

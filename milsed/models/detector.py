@@ -13,7 +13,7 @@ from milsed.audio import Source, Waveform, name_audio
 from milsed.audio.limits import UnlessMono
 from milsed.audio.mixing import array_to_mono
 from milsed.core.errors import AudioError, MilsedError
-from milsed.core.progress import progress_bar, some
+from milsed.core.progress import progress_bar, say, some
 from milsed.core.scores import Scores
 from milsed.core.storage import PathLike, digest
 from milsed.detection.archive import detect_to_files
@@ -46,6 +46,7 @@ class Detector(ABC):
     ----------
     classes : list of str
     thresholds : (classes,)
+        On the scores, even if `milsed.calibrate` has made the confidences probabilities.
     resolution
         Seconds per score frame.
     """
@@ -57,6 +58,8 @@ class Detector(ABC):
         self.folder, self.manifest = folder, manifest
         self.classes, self.decision = manifest.classes, manifest.decision
         self.thresholds = np.array([manifest.thresholds[label] for label in self.classes])
+        self._curves = {label: np.transpose(c) for label, c in manifest.probabilities.items()}
+        self._gives_scores = False
 
     def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
         """Score mono audio of at most one window."""
@@ -93,6 +96,12 @@ class Detector(ABC):
             if not 0 < threshold <= 1:
                 raise MilsedError(f"a threshold is above 0 and at most 1, which {threshold} is not")
             changed.thresholds[self.classes.index(label)] = threshold
+        if thresholds and self._curves:
+            label, threshold = next(iter(thresholds.items()))
+            say(
+                f"Thresholds are on the score, and confidences are probabilities: for {label}, "
+                f"{threshold:g} is a probability of {self.confidence(label, threshold):g}"
+            )
         if tags not in (None, "strong", "model"):
             raise MilsedError(f"tags come from 'strong' or 'model', not {tags!r}")
         update: dict[str, Any] = {"tags": tags} if tags else {}
@@ -100,6 +109,23 @@ class Detector(ABC):
             update["follow"] = 0.0
         changed.decision = self.decision.model_copy(update=update)
         return changed
+
+    def candidates(self) -> Self:
+        """The same model, giving all that any threshold could let through, with exact scores.
+
+        The edges of its events stay put when its thresholds are raised.
+        """
+        floor = self.decision.edge_threshold or float(self.thresholds.max())
+        changed = copy.copy(self)
+        changed.thresholds, changed._gives_scores = np.full(len(self.classes), floor), True
+        changed.decision = self.decision.model_copy(update={"edge_threshold": floor})
+        return changed
+
+    def confidence(self, label: str, score: float) -> float:
+        """That of an event with this peak: a probability if calibrated, and else the score."""
+        if self._gives_scores:
+            return score
+        return round(float(np.interp(score, *self._curves[label])) if self._curves else score, 3)
 
     def detect(
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
@@ -212,7 +238,9 @@ class Detector(ABC):
         return LiveDetector(self, rate, self.channel(channel), hop)
 
     def decoder(self) -> EventDecoder:
-        return EventDecoder(self.decision, self.thresholds, self.resolution)
+        return EventDecoder(
+            self.decision, self.thresholds, self.resolution, self.confidence, self.manifest.vouched
+        )
 
     def placed(self, result: FileResult, rate: int, channel: int | None) -> FileResult:
         """The result, with the channel and the band in which it was found."""
@@ -225,7 +253,7 @@ class Detector(ABC):
     def identity(self) -> str:
         """Changes with anything that could change what is detected."""
         stored = self.manifest.model_dump_json(exclude={"provenance"})
-        return digest(stored, repr(self.decision), self.thresholds.tobytes())
+        return digest(stored, repr((self.decision, self._gives_scores)), self.thresholds.tobytes())
 
 
 def _highest(recipe: Recipe) -> float:

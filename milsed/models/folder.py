@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -27,6 +28,8 @@ VALIDATION_FILE = "validation.npz"
 MEMBERS_FOLDER = "members"
 
 Rule = Literal["geometric-mean", "vote"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Curve = Annotated[list[tuple[Share, Share]], Field(min_length=1)]  # scores, and their probabilities
 
 
 class Combination(Section):
@@ -40,6 +43,10 @@ class Manifest(Section):
     classes: list[str] = Field(max_length=MAX_CLASSES)
     thresholds: dict[str, Threshold]
     decision: Decision
+    probabilities: dict[str, Curve] = Field(default_factory=dict)  # for every class, or for none
+    vouched: dict[str, Share] = Field(
+        default_factory=dict
+    )  # the precision that a class was set for
     channel: PositiveInt | None = None
     recipe: Recipe | None = None
     ensemble: Combination | None = None
@@ -52,6 +59,11 @@ class Manifest(Section):
             raise ValueError("it needs either a recipe or an ensemble")
         if sorted(self.thresholds) != sorted(self.classes):
             raise ValueError("it needs one threshold for each class")
+        if self.probabilities and sorted(self.probabilities) != sorted(self.classes):
+            raise ValueError("it needs probabilities for each class, or for none")
+        for label, curve in self.probabilities.items():
+            if any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(curve)):
+                raise ValueError(f"the probabilities of {label!r} must rise with the score")
         if self.ensemble is not None:
             shape = [len(self.classes)] * len(self.ensemble.members)
             if list(map(len, self.ensemble.weights)) != shape:
@@ -91,7 +103,8 @@ def _as_edited(manifest: Manifest) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.is_file()}
+    files = (path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST_FILE)
+    checksums = {path.name: _checksum(path) for path in sorted(files)}
     fields = manifest.model_dump(mode="json") | {"checksums": checksums}
     write_json(folder / MANIFEST_FILE, fields)
 
@@ -156,6 +169,13 @@ def new_model_folder(output: PathLike) -> AbstractContextManager[Path]:
     # The old manifest stays until the new one replaces it, so a kill leaves a model to overwrite.
     old = [name for name in model_files(Path(output)) if name != Path(MANIFEST_FILE)]
     return atomic_folder(output, replacing=old)
+
+
+def check_apart(output: PathLike, folder: Path, role: str) -> None:
+    """A model that is made from another must not be written over it, in it or around it."""
+    inner, outer = sorted([Path(output).resolve(), folder.resolve()], reverse=True)
+    if inner.is_relative_to(outer):
+        raise MilsedError(f"{output} is, holds or is in {role}; choose another folder")
 
 
 def copy_model(folder: Path, copy: Path) -> None:
