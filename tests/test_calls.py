@@ -23,8 +23,7 @@ def assert_each_call_is_an_event(model, folder, rate, least=0.9):
     scored = milsed.evaluate(folder / "test_events.tsv", found)
     lengths = found.events["offset"] - found.events["onset"]
     assert scored["overlap.f1"] > least
-    # Without boxes, an event covers only the part of its call that tells the class best.
-    assert 0.4 < lengths.median() / (CALL / rate) < 1.35
+    assert 0.75 < lengths.median() / (CALL / rate) < 1.35
 
 
 @pytest.mark.parametrize("rate", [2000, RATE, 400_000], ids=["0.8 s", "0.1 s", "4 ms"])

@@ -5,7 +5,7 @@ import pytest
 from helpers import assert_same_events
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from milsed.core.scores import Scores
 from milsed.detection.events import EventDecoder
@@ -21,6 +21,7 @@ decisions = st.builds(
     median=st.sampled_from([0, 0.75, 1.75]),
     gap=st.sampled_from([0, 0.25, 0.6]),
     interpolate=st.booleans(),
+    dip=st.sampled_from([0, 0.3]),
     follow=st.sampled_from([0, 1.1]),
 )
 
@@ -54,9 +55,8 @@ def test_it_agrees_with_morphology(curve, decision):
         for r in runs
         if smooth[r].max() >= 0.5
     ]
-    assert (
-        decoded(curve, decision.model_copy(update={"interpolate": False, "follow": 0})) == expected
-    )
+    plain = decision.model_copy(update={"interpolate": False, "follow": 0, "dip": 0})
+    assert decoded(curve, plain) == expected
 
 
 @settings(max_examples=200)
@@ -75,6 +75,22 @@ def test_a_weak_call_counts_only_soon_after_a_sure_one():
     curve = [0.3, 0, 0.9, 0, 0.3, 0, 0.3, 0, 0.3]
     events = decoded(curve, Decision(edge_threshold=0.2, follow=1))
     assert [event.onset / STEP for event in events] == [2, 4, 6]
+
+
+@given(st.permutations(range(21, 100, 3)), st.sampled_from([0.2, 0.5]))
+def test_dips_leave_one_event_for_each_prominent_peak(order, dip):
+    curve = np.array(order) / 100
+    tops, found = signal.find_peaks(np.pad(curve, 1), height=0.5, prominence=0)
+    heights = found["peak_heights"]
+    prominent = heights - found["prominences"] <= (1 - dip + 1e-9) * heights
+    events = decoded(curve, Decision(edge_threshold=0.2, dip=dip - 1e-9))
+    assert [event.confidence for event in events] == curve[tops - 1][prominent].tolist()
+
+
+def test_touching_calls_part_at_the_dip_unless_a_gap_joins_them():
+    curve, decision = [0, 0.9, 0.9, 0.6, 0.8, 0], Decision(dip=0.2)
+    assert [event[:2] for event in decoded(curve, decision)] == [(0.25, 0.875), (0.875, 1.25)]
+    assert len(decoded(curve, decision.model_copy(update={"gap": 0.01}))) == 1
 
 
 def test_the_two_tag_rules():

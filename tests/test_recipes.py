@@ -3,15 +3,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
-from helpers import run, small_recipe
+from helpers import run
 
 import milsed
 from milsed import MilsedError, load_recipe
 from milsed.audio import read_audio, resample
-from milsed.networks.onnx_graph import Graph
 from milsed.recipes import recipe_names
 
 PAPERS = [name for name in recipe_names() if name not in ("default", "embedding-cnn")]
@@ -68,49 +66,6 @@ def test_embeddings_can_be_exported(tone_model, tones, tmp_path, cli):
         np.testing.assert_allclose(
             stored["embeddings"], first_stage.keras_network()(inputs)["embedding"][0], atol=1e-4
         )
-
-
-def onnx_file(path, finish=lambda graph, frames: frames, shape=("samples",)):
-    """A stand-in for a pretrained model: coarse log spectra, two a second."""
-    graph = Graph()
-    spectra = graph.add(
-        "STFT", graph.add("Reshape", "audio", [1, -1, 1]), np.int64(8000), np.hanning(64)
-    )
-    frames = graph.add(
-        "Log", graph.add("Add", graph.add("ReduceSumSquare", spectra, [3], keepdims=0), 1.0)
-    )
-    graph.name(finish(graph, frames), "vectors")
-    onnx.save(graph.model({"audio": shape}, {"vectors": None}), path)
-    return small_recipe("mil-dnn", {"features": {"kind": "onnx", "path": str(path)}})
-
-
-def test_a_users_onnx_model_gives_the_embeddings(tones, tmp_path):
-    recipe = onnx_file(tmp_path / "pretrained.onnx")
-    milsed.train(tones / "train", tones / "train_tags.csv", tmp_path / "model", recipe=recipe)
-    (tmp_path / "pretrained.onnx").unlink()
-    model = milsed.load(tmp_path / "model")
-    assert model.resolution == 0.5
-    assert (
-        milsed.evaluate(tones / "test_events.tsv", model.detect(tones / "test"))["segment.f1"] > 0.8
-    )
-
-
-@pytest.mark.parametrize(
-    ("options", "fault"),
-    [
-        ({"shape": (1, 96, 64)}, r"takes tensor\(float\) \[1, 96, 64\]"),
-        ({"shape": (1, 100)}, "fails on 32,000 samples"),
-        (
-            {"finish": lambda g, x: g.add("ReduceMean", x, [1], keepdims=0)},
-            "gives 1 frames for any",
-        ),
-        ({"finish": lambda g, x: g.add("Unsqueeze", x, [3])}, r"gives the shape \(1, 4, 33, 1\)"),
-    ],
-)
-def test_an_onnx_model_of_the_wrong_shape_is_told_the_right_one(tones, tmp_path, options, fault):
-    recipe = onnx_file(tmp_path / "wrong.onnx", **options)
-    with pytest.raises(MilsedError, match=rf"wrong\.onnx {fault}.*\(frames, values\)"):
-        milsed.train(tones / "train", tones / "train_tags.csv", tmp_path / "model", recipe=recipe)
 
 
 def test_a_file_builds_on_a_preset(text_file):

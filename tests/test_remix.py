@@ -18,9 +18,10 @@ from milsed.features.rise import peaks
 from milsed.features.spectral import band_widths
 from milsed.recipes.schema import Labelling, Remix
 from milsed.training.examples import Examples
-from milsed.training.frame_labels import FrameLabels
+from milsed.training.extents import calls, masked_calls, stretches
+from milsed.training.frame_labels import FrameLabels, Kind
 from milsed.training.remixer import Remixer
-from milsed.training.self_labelling import calls, label_events, stretches
+from milsed.training.self_labelling import label_events
 
 PLAIN = dict.fromkeys(["band_shift", "band_stretch", "equaliser", "low_pass", "splice"], 0)
 PLAIN |= dict.fromkeys(["overlay", "around_events", "filled", "silence"], 0)
@@ -59,7 +60,7 @@ def test_labels_lie_on_the_sound_and_only_for_their_clips_tags():
 
 def test_a_class_that_also_scores_between_the_rises_is_steady():
     found = labels_of(examples(), near=slice(None))
-    assert found.is_steady.tolist() == [False, True]
+    assert found.kinds.tolist() == [Kind.CALLS, Kind.STEADY]
     assert found.rows[0, -1] - found.rows[0, -2] > 350
 
 
@@ -68,6 +69,32 @@ def test_a_call_goes_to_the_tag_that_fits_it():
     rising[10:20] = rising[60:70] = 20
     fit[:40, 0] = fit[40:, 1] = 1
     assert [calls(fit, n, rising, Labelling()) for n in (0, 1)] == [[(10, 20)], [(60, 70)]]
+
+
+def test_a_call_grows_to_its_whole_sound_and_not_into_the_next():
+    rising, fit = np.zeros(100), np.zeros((100, 1))
+    rising[10:30], rising[30], rising[31:50] = np.linspace(30, 12, 20), 10, 28
+    fit[12:16] = 1
+    assert calls(fit, 0, rising, Labelling()) == [(10, 31)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 9)), min_size=1, max_size=60))
+def test_calls_stay_in_their_bag_and_apart(curves):
+    rising, fit = np.transpose(curves) / [[1], [9]]
+    frames = np.tile(rising[:, None], 4)
+    found = calls(fit[:, None], 0, rising, Labelling())
+    for spans in (found, masked_calls(fit[:, None], 0, rising, frames, Labelling())):
+        assert all(0 <= start < stop <= len(rising) for start, stop in spans)
+        assert all(a[1] <= b[0] for a, b in pairwise(spans))
+
+
+def test_a_class_that_scores_beside_louder_sounds_leaves_those_out():
+    beating = examples({"labelling.presumed_loud": 0, "labelling.steady": 1})
+    beating.features[1][100:200, 40] = -45
+    beating.features[1][90:104] = beating.features[1][196:210] = -25
+    found = labels_of(beating)
+    assert found.kinds[1] == Kind.MASKED
+    np.testing.assert_allclose(found.rows[0, -2:], [104, 196], atol=2)
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=60))

@@ -60,3 +60,9 @@ class Scores:
 
         table = np.column_stack([self.edges[:-1], self.edges[1:], self.values])
         return pd.DataFrame(table, columns=["onset", "offset", *self.classes])
+
+
+def runs_of(mask: np.ndarray) -> np.ndarray:
+    """(runs, 2): the start and stop of each run of True."""
+    padded = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from milsed.core.scores import runs_of
 from milsed.core.spans import Span, State
 
 STATE, CLASS, START, STOP = range(4)
@@ -125,9 +126,3 @@ class Timeline:
                 cuts = cuts[(cuts <= first) | (cuts >= last)]
             pieces += pairwise([start, *cuts.tolist(), stop])
         return pieces
-
-
-def runs_of(mask: np.ndarray) -> np.ndarray:
-    """(runs, 2): the start and stop of each run of True."""
-    padded = np.concatenate([[False], mask, [False]])
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)

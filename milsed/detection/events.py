@@ -1,20 +1,21 @@
 """From frame scores to events and tags.
 
 Scores pass a median filter. A run of frames at or above the edge threshold is a candidate,
-candidates within the gap of each other join, and one is an event if its peak reaches the
-class's threshold, or if it soon follows one that did. Its confidence follows from the peak.
+and candidates within the gap of each other join. With no gap, one that dips deeply enough is two.
+It is an event if its peak reaches the class's threshold, or if it soon follows one that did.
+Its confidence follows from the peak.
 A tag "from strong" is a class with an event; a tag "from model" is a class whose pooled score
 reaches the threshold. Every threshold is on the score, even where confidences are probabilities.
 """
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from milsed.core.scores import Scores
+from milsed.core.scores import Scores, runs_of
 from milsed.labels.labels import Event
 from milsed.recipes.schema import Decision
 
@@ -26,6 +27,23 @@ class _Candidate:
     onset: float
     offset: float  # infinite while the run goes on
     peak: float
+    low: float = math.inf  # the lowest score since the peak
+    low_at: float = 0.0
+
+
+def _parted(
+    current: _Candidate, values: np.ndarray, centres: np.ndarray, dip: float
+) -> Iterator[_Candidate]:
+    """Carry it through these frames, with a new one after each dip. The last is still open."""
+    for value, centre in zip(values.tolist(), centres.tolist(), strict=True):
+        if current.low <= (1 - dip) * min(current.peak, value):
+            yield replace(current, offset=current.low_at)
+            current = _Candidate(current.low_at, math.inf, value)
+        elif value > current.peak:
+            current.peak, current.low = value, math.inf
+        elif value < current.low:
+            current.low, current.low_at = value, centre
+    yield current
 
 
 class EventDecoder:
@@ -124,20 +142,25 @@ class EventDecoder:
         self, column: int, label: str, values: np.ndarray, edges: np.ndarray, is_last: bool
     ) -> Iterator[_Candidate]:
         """Advance one class through these frames, and yield the candidates that close."""
-        gap = self._decision.gaps.get(label, self._decision.gap) + 1e-9
+        gap = self._decision.gaps.get(label, self._decision.gap)
+        gap, dip = gap + 1e-9, 0 if gap else self._decision.dip
         current = self._open.pop(column, None)
-        active = np.concatenate([[False], values >= self._edge_thresholds[column], [False]])
-        runs = np.flatnonzero(active[1:] != active[:-1]).reshape(-1, 2)
-        if current and current.offset == math.inf and not active[1]:
+        active = values >= self._edge_thresholds[column]
+        if current and current.offset == math.inf and not active[0]:
             current.offset = self._crossing(column, values, edges, 0)
-        for first, stop in runs.tolist():
+        for first, stop in runs_of(active).tolist():
             if current is None or current.offset < math.inf:
                 onset = self._crossing(column, values, edges, first)
                 if current and onset - current.offset > gap:
                     yield current
                     current = None
                 current = current or _Candidate(onset, math.inf, 0.0)
-            current.peak = max(current.peak, float(values[first:stop].max()))
+            if dip:
+                centres = (edges[first:stop] + edges[first + 1 : stop + 1]) / 2
+                *earlier, current = _parted(current, values[first:stop], centres, dip)
+                yield from earlier
+            else:
+                current.peak = max(current.peak, float(values[first:stop].max()))
             goes_on = stop == len(values)
             current.offset = math.inf if goes_on else self._crossing(column, values, edges, stop)
         if current is None:

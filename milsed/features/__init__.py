@@ -9,7 +9,7 @@ from milsed.recipes import Recipe, schema
 
 # Where a model folder keeps the source of its embeddings.
 EMBEDDER_FOLDER = "embedder"
-EMBEDDER_FILE = "embedder.onnx"
+BACKBONE_FOLDER = "backbone"
 
 
 def make_extractor(recipe: Recipe, folder: Path = Path()) -> Extractor:

@@ -9,14 +9,13 @@ import numpy as np
 
 from milsed.core.runtime import NETWORK_FILE, Runtime
 from milsed.core.storage import PathLike
+from milsed.features import BACKBONE_FOLDER
 from milsed.features.extractor import Extractor
 from milsed.features.framing import Framing
 from milsed.recipes import Recipe, load_recipe
 
 if TYPE_CHECKING:
     from milsed.backbones import Backbone
-
-BACKBONE_FOLDER = "backbone"
 
 
 class TrainedEmbedding(Extractor):

@@ -33,7 +33,7 @@ from milsed.detection.results import Detections
 from milsed.detection.windows import Windowing
 from milsed.labels.writing import FileResult
 from milsed.models.folder import Manifest, model_files
-from milsed.recipes.schema import LogMel, Mfcc, Recipe, TagRule, TrainedEmbedding
+from milsed.recipes.schema import BackboneFeatures, LogMel, Mfcc, Recipe, TagRule, TrainedEmbedding
 
 Audio = PathLike | Iterable[PathLike] | Mapping[str, Source] | np.ndarray
 SharedFeatures = dict[str, np.ndarray]  # one window's, by their identity
@@ -260,6 +260,9 @@ def _highest(recipe: Recipe) -> float:
     features = recipe.features
     if isinstance(features, TrainedEmbedding):
         return _highest(features.recipe)
+    if isinstance(features, BackboneFeatures):
+        assert recipe.backbone.rate is not None
+        return recipe.backbone.rate / 2
     return features.highest if isinstance(features, LogMel | Mfcc) else features.rate / 2
 
 

@@ -21,11 +21,12 @@ from milsed.features.framing import Framing
 from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analysis
 from milsed.models import Detector, Model, load, load_model
 from milsed.models.ensemble import LEAST_SCORE, Ensemble
-from milsed.models.guide import SMALL_FOLDER
+from milsed.models.folder import SMALL_FOLDER
 from milsed.models.two_stage import TwoStage
 from milsed.networks.onnx_graph import Graph
 from milsed.recipes import schema
 
+NO_BACKBONES = "a model that runs a backbone can't be exported as one file"
 FLOAT, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 
 
@@ -67,9 +68,8 @@ def _framings(model: Detector) -> list[Framing]:
     if isinstance(model, Ensemble):
         return [framing for member in model.members for framing in _framings(member)]
     assert isinstance(model, Model)
-    if isinstance(model, TwoStage) or isinstance(model.recipe.features, schema.BackboneFeatures):
-        small = f"; {model.folder / SMALL_FOLDER} can" if isinstance(model, TwoStage) else ""
-        raise MilsedError(f"a model that runs a backbone can't be exported as one file{small}")
+    if isinstance(model, TwoStage):
+        raise MilsedError(f"{NO_BACKBONES}; {model.folder / SMALL_FOLDER} can")
     return [model.framing]
 
 
@@ -139,7 +139,7 @@ def _features(graph: Graph, model: Model, waveform: str) -> str:
         return _through_network(
             graph, load_model(model.folder / EMBEDDER_FOLDER), waveform, "embedding"
         )
-    raise MilsedError("a model on another ONNX model's embeddings can't be exported as one file")
+    raise MilsedError(NO_BACKBONES)
 
 
 def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:

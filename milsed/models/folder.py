@@ -15,17 +15,20 @@ from milsed.core.errors import MilsedError
 from milsed.core.outputs import locked
 from milsed.core.runtime import NETWORK_FILE
 from milsed.core.storage import PathLike, atomic_folder, clear_drafts, write_json
-from milsed.features import EMBEDDER_FILE, EMBEDDER_FOLDER
+from milsed.features import BACKBONE_FOLDER, EMBEDDER_FOLDER
 from milsed.labels.labels import MAX_CLASSES
+from milsed.models.migration import FORMAT_1_BACKBONE, migrated
 from milsed.recipes.loading import first_problem
 from milsed.recipes.schema import Decision, Recipe, Section, Threshold
 
-FORMAT = 2  # format 1 lacks some fields, whose defaults are what it meant
+FORMAT = 2
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "network.weights.h5"
 HISTORY_FILE = "history.csv"
 VALIDATION_FILE = "validation.npz"
+GUIDE_FILE = "guide.npz"
 MEMBERS_FOLDER = "members"
+SMALL_FOLDER = "small"  # of a two-stage model: its first stage, as a model of its own
 
 Rule = Literal["geometric-mean", "vote"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -84,7 +87,7 @@ def read_manifest(folder: PathLike) -> Manifest:
                 f"{folder} is in model format {fields['format']}, and this milsed reads "
                 f"up to {FORMAT}; upgrade milsed"
             )
-        return _as_edited(Manifest.model_validate(fields))
+        return _as_edited(Manifest.model_validate(migrated(fields, Path(folder))))
     except ValidationError as error:
         raise MilsedError(f"{path} is damaged: {first_problem(error)}") from None
     except RecursionError:
@@ -103,10 +106,16 @@ def _as_edited(manifest: Manifest) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    files = (path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST_FILE)
-    checksums = {path.name: _checksum(path) for path in sorted(files)}
+    names = (name for name in _candidates(folder) if name != MANIFEST_FILE)
+    checksums = {name: _checksum(folder / name) for name in names}
     fields = manifest.model_dump(mode="json") | {"checksums": checksums}
     write_json(folder / MANIFEST_FILE, fields)
+
+
+def _candidates(folder: Path) -> list[str]:
+    """The files that a manifest may vouch for. Inner models have manifests of their own."""
+    paths = [*folder.iterdir(), *(folder / BACKBONE_FOLDER).rglob("*")]
+    return sorted(path.relative_to(folder).as_posix() for path in paths if path.is_file())
 
 
 def intact(folder: Path, manifest: Manifest, name: str) -> Path:
@@ -132,9 +141,14 @@ def model_files(folder: Path) -> list[Path]:
     try:
         listed = set(read_manifest(folder).checksums)
     except MilsedError:
-        listed = {WEIGHTS_FILE, HISTORY_FILE, VALIDATION_FILE, NETWORK_FILE, EMBEDDER_FILE}
-    own = [Path(p.name) for p in folder.iterdir() if p.name in {*listed, MANIFEST_FILE}]
-    for inner in [folder / EMBEDDER_FOLDER, *folder.glob(f"{MEMBERS_FOLDER}/[0-9]*")]:
+        listed = {WEIGHTS_FILE, HISTORY_FILE, VALIDATION_FILE, NETWORK_FILE, GUIDE_FILE}
+        listed |= {FORMAT_1_BACKBONE}
+    own = [Path(name) for name in _candidates(folder) if name in {*listed, MANIFEST_FILE}]
+    for inner in [
+        folder / EMBEDDER_FOLDER,
+        folder / SMALL_FOLDER,
+        *folder.glob(f"{MEMBERS_FOLDER}/[0-9]*"),
+    ]:
         own += [inner.relative_to(folder) / name for name in model_files(inner)]
     return own
 

@@ -9,8 +9,6 @@ from milsed.core.scores import Scores
 from milsed.core.storage import atomic_file
 from milsed.recipes.schema import Backbone
 
-GUIDE_FILE = "guide.npz"
-SMALL_FOLDER = "small"  # of a two-stage model: its first stage, as a model of its own
 TINY = 1e-9
 
 

@@ -6,8 +6,7 @@ from milsed.core.errors import MilsedError
 from milsed.core.storage import PathLike
 from milsed.models.detector import Detector
 from milsed.models.ensemble import Ensemble
-from milsed.models.folder import read_manifest
-from milsed.models.guide import GUIDE_FILE
+from milsed.models.folder import GUIDE_FILE, read_manifest
 from milsed.models.model import Model
 from milsed.models.two_stage import TwoStage
 

@@ -10,8 +10,8 @@ from milsed.audio import resample
 from milsed.core.scores import Scores
 from milsed.features.embeddings import embed_at, stored_backbone
 from milsed.models.detector import SharedFeatures
-from milsed.models.folder import Manifest, intact
-from milsed.models.guide import GUIDE_FILE, Guide, guided
+from milsed.models.folder import GUIDE_FILE, Manifest, intact
+from milsed.models.guide import Guide, guided
 from milsed.models.model import Model
 
 QUIET = 0.05  # a window in which no frame's scores sum to this is not worth embedding

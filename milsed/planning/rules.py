@@ -27,6 +27,7 @@ FEW_CLIPS = 15
 WINDOW_FRAMES = 512
 LOOK_AHEAD = 1.0  # seconds, for live audio
 FITTED = ("decision.threshold", "decision.edge_threshold", "decision.gap", "decision.gaps")
+FITTED += ("decision.dip",)
 
 # Long sounds that come once to a tag are broad kinds, such as rain or a dog, and overlap. They
 # bear strong changes, and need a larger network. The preset's own values are for calls.
@@ -49,6 +50,7 @@ FOR_STRETCHES: dict[str, Any] = {
     "training.learning_rate": 8e-3,
     "decision.threshold": 0.8,
     "decision.edge_threshold": 0.2,
+    "decision.dip": 0,
 }
 # Mixing teaches nothing where there is no other class, and the network grows sure of itself.
 FOR_ONE_CLASS: dict[str, Any] = {
@@ -109,7 +111,6 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
     if len(dataset.classes) > 1 and not (are_stretches or found.is_boxed):
         # Tags teach a class by its clearest calls, so the rest of a run scores low.
         choose("labelling.peak", 0.2)
-        choose("decision.edge_threshold", 0.2)
         choose("decision.follow", round(4 * WINDOW_FRAMES * hop, 2))
     _runs(found, are_stretches, choose)
     if dataset.never_absent.all() and recipe.remix:  # tags alone can teach nothing

@@ -288,12 +288,13 @@ class Labelling(Section):
     hint: NonNegativeFloat = 1  # at first, the weight of taking what rises for the tags
     rise_power: NonNegativeFloat = 0.3  # evidence is the score times the rise to this power
     peak: Threshold = 0.35  # a call reaches this share of its clip's highest evidence
-    edge: Threshold = 0.65  # its core lasts while above this share of its own
+    edge: Threshold = 0.5  # its core lasts while above this share of its own
     tail: Threshold = 0.3  # and grows while the rise is above this share of the core's
     climb: Threshold = 0.3  # unless the rise climbs again by this share
     masked: Chance = 0.75  # a class that scores best below this share of the rise nearby can't grow
     presumed_loud: NonNegativeInt = 15  # clips' worth of belief that it is not so
     rival: Chance = 0.7  # it needs this share of the score of the clip's likeliest class
+    louder: NonNegativeFloat = 4  # what is this much louder at its ends is another sound
     steady: Threshold = 0.4  # a class that scores this between the rises is not made of calls
     extent: Threshold = 0.2  # it lasts while above this share of its clip's highest score
     edge_reach: PositiveInt = 12  # frames that its edges may move, to where the level changes most
@@ -336,6 +337,7 @@ class Decision(Section):
     runs: Literal["one", "many"] = "one"  # events that a run of calls is
     gap: NonNegativeFloat = 0  # events this close are one
     gaps: dict[str, NonNegativeFloat] = {}  # the same, for the classes that differ
+    dip: Fraction = 0  # where there is no gap, a fall and rise by this share parts two events
     follow: NonNegativeFloat = 0  # for this long after an event, the edge threshold is enough
     interpolate: bool = False  # put edges where the line between two frames crosses
     tags: TagRule = "strong"
@@ -348,6 +350,7 @@ class Fitting(Section):
     class_spread: PositiveFloat = 0.5  # and of each class's around the shared one
     cost_of_lowering: NonNegativeFloat = 0.08  # in F1 per logit: new recordings fool it more
     least_gain: NonNegativeFloat = 2  # events found, for other edges than the planned ones
+    least_class_gain: NonNegativeFloat = 6  # and for a class to have a gap of its own
 
 
 class Continuing(Section):
@@ -355,9 +358,7 @@ class Continuing(Section):
 
     steps_share: PositiveFloat = 0.12  # of the first run's steps
     rate_share: PositiveFloat = 0.1  # and of its learning rate
-    memory: NonNegativeFloat = (
-        1  # the weight of its scores, where labels are silent
-    )
+    memory: NonNegativeFloat = 1  # the weight of its scores, where labels are silent
     keeps_encoder: bool = False
 
 

@@ -13,7 +13,7 @@ from milsed.core.storage import PathLike
 from milsed.data import Dataset
 from milsed.labels.spelling import respellings
 from milsed.models import Model, load_model
-from milsed.models.guide import SMALL_FOLDER
+from milsed.models.folder import SMALL_FOLDER
 from milsed.models.two_stage import TwoStage
 from milsed.recipes import Recipe, load_recipe
 
@@ -22,7 +22,7 @@ FEWEST_STEPS = 90
 FIXED_SECTIONS = ("window", "features", "encoder", "pooling", "backbone")
 
 
-def parent_in(model: PathLike | Model, output: PathLike) -> Model:
+def parent_in(model: PathLike | Model) -> Model:
     parent = model if isinstance(model, Model) else load_model(model)
     if isinstance(parent, TwoStage):
         raise MilsedError(

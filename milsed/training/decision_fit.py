@@ -52,20 +52,20 @@ def rescaled(decision: Decision, own: HeldOut, other: HeldOut) -> Decision:
     peaks = [np.sort([s.values.max(axis=0) for s in held.scores], None) for held in (own, other)]
     if not (found := int(np.sum(peaks[0] >= decision.threshold))):
         return decision
-    factor = float(np.clip(peaks[1][-found] / decision.threshold, LEAST_RESCALING, 1))
+    factor = float(np.clip(peaks[1][-found] / peaks[0][-found], LEAST_RESCALING, 1))
     edge = decision.edge_threshold and round(factor * decision.edge_threshold, 3)
     threshold = round(factor * decision.threshold, 3)
     return decision.model_copy(update={"threshold": threshold, "edge_threshold": edge})
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:
-    """The edge threshold and gaps, of those in `keys`, that best match the user's boxes."""
+    """The edge threshold, dip and gaps, of those in `keys`, that best match the user's boxes."""
     classes, step = boxed.examples.dataset.classes, boxed.examples.framing.resolution
     truth = boxed.truth(FrameLabels(boxed.examples, None))
     # Long events overlap enough wherever their edges fall, so those are held to the collar.
     lengths = [event.offset - event.onset for events in truth for event in events]
     count = event_counts if np.median(lengths or 0) > COLLAR / OFFSET_SHARE else overlap_counts
-    least_gain = boxed.examples.recipe.fitting.least_gain
+    settings = boxed.examples.recipe.fitting
 
     def counts(changes: dict) -> np.ndarray:
         rule = decision.model_copy(update=changes)
@@ -77,14 +77,17 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
 
     edges = [{"edge_threshold": edge} for edge in EDGES if "decision.edge_threshold" in keys]
     gaps = [{"gap": round(gap * step, 6)} for gap in GAPS if "decision.gap" in keys]
-    options: list[dict[str, Any]] = [
-        {},
-        *(edge | gap for edge, gap in product(edges or [{}], gaps or [{}])),
+    partings: list[dict[str, Any]] = [{}, *gaps, *([{"dip": 0}] if "decision.dip" in keys else [])]
+    options = [edge | parting for edge, parting in product([{}, *edges], partings)]
+    merits = [
+        merit(counts(option).sum(axis=0)) + settings.least_gain * (not option) for option in options
     ]
-    merits = [merit(counts(option).sum(axis=0)) + least_gain * (not option) for option in options]
     best = options[np.argmax(merits)]
     if gaps and "decision.gaps" in keys and len(classes) > 1:
-        merits = [merit(counts(best)) + least_gain, *(merit(counts(best | gap)) for gap in gaps)]
+        merits = [
+            merit(counts(best)) + settings.least_class_gain,
+            *(merit(counts(best | gap)) for gap in gaps),
+        ]
         chosen = zip(classes, np.argmax(merits, axis=0), strict=True)
         best = best | {"gaps": {label: gaps[n - 1]["gap"] for label, n in chosen if n}}
     return decision.model_copy(update=best)

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import logsumexp
 
-from milsed.data.timeline import runs_of
+from milsed.core.scores import runs_of
 from milsed.features import rise
 from milsed.recipes.schema import Labelling
+
+OUTER_SHARE = 0.4  # of a masked call at each end, so that its middle always stays
 
 
 def of_highest(curves: np.ndarray) -> np.ndarray:
@@ -15,23 +18,43 @@ def of_highest(curves: np.ndarray) -> np.ndarray:
 
 
 def calls(
-    fit: np.ndarray, place: int, rising: np.ndarray, settings: Labelling, *, is_masked: bool = False
+    fit: np.ndarray, place: int, rising: np.ndarray, settings: Labelling
 ) -> list[tuple[int, int]]:
     """`fit` is (frames, the bag's classes), with a highest value of 1 for each.
 
-    Tags teach only the part of a call that tells its class best, so the rest is taken from the
-    rise. That is no guide to a call that `is_masked` by louder sounds.
+    Tags teach only the part of a call that tells its class best, so the rise gives the rest.
     """
-    power = 0 if is_masked else settings.rise_power
-    evidence = of_highest(of_highest(rising) ** power * fit[:, place])
-    cores = [
+    evidence = of_highest(rising) ** settings.rise_power * fit[:, place]
+    return _grown(_cores(evidence, fit, place, rising, settings), rising, settings)
+
+
+def masked_calls(
+    fit: np.ndarray, place: int, rising: np.ndarray, frames: np.ndarray, settings: Labelling
+) -> list[tuple[int, int]]:
+    """As `calls`, where the rise belongs to louder sounds. Those are cut off from each end."""
+    decibels = np.log(10) / 10
+    level = ndimage.uniform_filter1d(logsumexp(frames.astype("f4") * decibels, 1) / decibels, 3)
+    spans = []
+    for start, stop in _cores(fit[:, place], fit, place, rising, settings):
+        is_loud = level[start:stop] > np.median(level[start:stop]) + settings.louder
+        first, last = (
+            np.flatnonzero(inwards[: int(OUTER_SHARE * len(inwards))]).max(initial=-1) + 1
+            for inwards in (is_loud, is_loud[::-1])
+        )
+        spans.append((start + int(first), stop - int(last)))
+    return spans
+
+
+def _cores(
+    evidence: np.ndarray, fit: np.ndarray, place: int, rising: np.ndarray, settings: Labelling
+) -> list[tuple[int, int]]:
+    return [
         (start, stop)
-        for start, stop, _ in rise.peaks(evidence, settings.peak, settings.edge)
+        for start, stop, _ in rise.peaks(of_highest(evidence), settings.peak, settings.edge)
         for fits in [fit[start:stop].mean(axis=0)]
         if rising[start:stop].max() >= rise.LEAST_RISE_DB
         and fits[place] >= settings.rival * fits.max()
     ]
-    return cores if is_masked else _grown(cores, rising, settings)
 
 
 def _grown(

@@ -9,6 +9,7 @@ from milsed.metrics.counts import f1_score
 from milsed.models.validation import FEWEST_TO_JUDGE, Validation
 
 RESAMPLES = 1000
+LUCKY_TAGS = 2  # resampling a few clips understates what chance can do
 
 
 class Comparison(NamedTuple):
@@ -17,14 +18,16 @@ class Comparison(NamedTuple):
     figure: str
     small: float
     both: float
-    error: float  # the standard error of their difference
+    error: float  # how far chance alone may have set them apart
 
     @classmethod
     def of(cls, small: Validation, both: Validation) -> "Comparison":
         """The error comes from resampling clips; or events, which are taken to differ freely."""
         if (events := small.events[:, 1].sum()) >= FEWEST_TO_JUDGE:
             one, two = (float(f1_score(*form.events.sum(axis=0))) for form in (small, both))
-            return cls("event F1", one, two, math.sqrt((one * (1 - one) + two * (1 - two)) / events))
+            return cls(
+                "event F1", one, two, math.sqrt((one * (1 - one) + two * (1 - two)) / events)
+            )
         if small.truth.sum() < FEWEST_TO_JUDGE or small.truth.all():
             return cls("tag F1", math.nan, math.nan, math.nan)
         clips = len(small.truth)
@@ -34,7 +37,8 @@ class Comparison(NamedTuple):
             f1_score(*np.sum([form.truth & form.tags, form.truth, form.tags], axis=2) @ draws.T)
             for form in (small, both)
         )
-        return cls("tag F1", float(alone[0]), float(together[0]), float(np.std(together - alone)))
+        error = np.std(together - alone) + LUCKY_TAGS / small.truth.sum()
+        return cls("tag F1", float(alone[0]), float(together[0]), float(error))
 
     def favours_both(self, least_gain: float) -> bool:
         return self.both - self.small >= max(least_gain, self.error)

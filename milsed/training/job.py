@@ -117,7 +117,8 @@ class Job:
         if self.parent is None:
             run.onnx_form()  # a network that could not be saved is refused now, not at the end
         is_sound, progress = run.fit(), run.state.progress
-        fault = f"the loss turned NaN in epoch {progress.epochs + 1}; try a lower training.learning_rate"
+        fault = f"the loss turned NaN in epoch {progress.epochs + 1}"
+        fault += "; try a lower training.learning_rate"
         if not progress.epochs or (not is_sound and (Path(self.output) / MANIFEST_FILE).exists()):
             raise MilsedError(f"{fault}. No model was written")
         check_destination(self.output, self.overwrite)

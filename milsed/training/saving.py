@@ -10,10 +10,12 @@ from typing import Any
 from milsed.core import __version__
 from milsed.core.runtime import NETWORK_FILE
 from milsed.core.storage import PathLike, atomic_file
-from milsed.features import EMBEDDER_FOLDER
-from milsed.features.embeddings import BACKBONE_FOLDER, store_backbone
+from milsed.features import BACKBONE_FOLDER, EMBEDDER_FOLDER
+from milsed.features.embeddings import store_backbone
 from milsed.models.folder import (
+    GUIDE_FILE,
     HISTORY_FILE,
+    SMALL_FOLDER,
     VALIDATION_FILE,
     WEIGHTS_FILE,
     Manifest,
@@ -21,7 +23,6 @@ from milsed.models.folder import (
     new_model_folder,
     write_manifest,
 )
-from milsed.models.guide import GUIDE_FILE, SMALL_FOLDER
 from milsed.networks.backend import has_gpu, keras
 from milsed.recipes import Recipe
 from milsed.training.continuing import first_run

@@ -115,12 +115,6 @@ def _kinds(examples: Examples, scored: list[_Scored]) -> np.ndarray:
     is_steady = np.array([np.median(means or 0) for means in between]) >= settings.steady
     is_masked = np.array([np.mean(shares or 1) for shares in loudness]) < settings.masked
     kinds = np.select([is_steady, is_masked], [Kind.STEADY, Kind.MASKED], Kind.CALLS)
-    print(
-        "KINDS",
-        kinds,
-        np.round([np.mean(shares or 1) for shares in loudness], 2),
-        file=__import__("sys").stderr,
-    )
     return np.where(examples.dataset.never_absent, Kind.CALLS, kinds)
 
 
@@ -129,17 +123,19 @@ def _events(
 ) -> Iterator[tuple[int, int, int]]:
     """The place of each event's class among the bag's columns, its start and its stop."""
     settings, hop = examples.recipe.labelling, examples.framing.extractor.hop
-    gap, fit = round(examples.recipe.decision.gap / hop), bag.fit
+    gap, fit, frames = (
+        round(examples.recipe.decision.gap / hop),
+        bag.fit,
+        examples.frames(bag.piece),
+    )
     for place, column in enumerate(bag.columns):
         if kinds[column] == Kind.STEADY:
             pause = max(gap, round(settings.point / hop))
-            spans = extents.stretches(
-                bag.far[:, place], examples.frames(bag.piece), settings, pause
-            )
+            spans = extents.stretches(bag.far[:, place], frames, settings, pause)
         elif is_blind[column]:
             spans = [peak[:2] for peak in rise.prominent_sounds(examples.rise(bag.piece))]
+        elif kinds[column] == Kind.MASKED:
+            spans = extents.masked_calls(fit, place, examples.rise(bag.piece), frames, settings)
         else:
-            is_masked = kinds[column] == Kind.MASKED
-            rising = examples.rise(bag.piece)
-            spans = extents.calls(fit, place, rising, settings, is_masked=is_masked)
+            spans = extents.calls(fit, place, examples.rise(bag.piece), settings)
         yield from ((place, start, stop) for start, stop in extents.joined(spans, gap))

@@ -3,7 +3,7 @@
 from milsed.core.progress import say, some
 from milsed.data import Dataset
 from milsed.models import Model
-from milsed.models.guide import SMALL_FOLDER
+from milsed.models.folder import SMALL_FOLDER
 from milsed.models.two_stage import TwoStage
 
 FEW_CLIPS = 20
@@ -20,9 +20,7 @@ def summarise(model: Model, dataset: Dataset) -> None:
         if isinstance(model, TwoStage):
             say(f"Both stages are kept. The small model alone is in {model.folder / SMALL_FOLDER}.")
         else:
-            say(
-                "Only the small model is kept; --set backbone.keep=both keeps both stages."
-            )
+            say("Only the small model is kept; --set backbone.keep=both keeps both stages.")
 
 
 def _by_class(model: Model, dataset: Dataset) -> None:

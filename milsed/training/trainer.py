@@ -91,7 +91,7 @@ def train(
     elif recipe != "default" or embedder or backbone:
         raise MilsedError("a model that is trained on keeps its recipe, embedder and backbone")
     else:
-        parent = parent_in(start_from, output)
+        parent = parent_in(start_from)
         chosen, kind = onward_recipe(parent, settings), parent.recipe.features.kind
         channel = parent.manifest.channel if channel is None else channel
         embedder = parent.folder / EMBEDDER_FOLDER if kind == "embedding" else None
