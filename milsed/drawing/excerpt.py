@@ -1,4 +1,4 @@
-"""Short stretches of audio with all that is known about them."""
+"""Short stretches of audio with all that is known about them, as pictures and as sounds."""
 
 import io
 import math
@@ -10,15 +10,61 @@ import soundfile
 from milsed.audio import Source, Waveform, open_audio, resample
 from milsed.core.errors import AudioError
 from milsed.core.scores import Scores
-from milsed.features.spectral import Spectral
+from milsed.features.spectral import analysis, fast_length, to_decibels
 from milsed.labels import Event
 from milsed.recipes import schema
 
-DISPLAY = schema.LogMel(
-    kind="log-mel", rate=32000, n_fft=1024, frame=1024, hop=320, bands=96, lowest=40, highest=16000
-)
-SHOWN_DB = 70.0
+ROWS, COLUMNS = 192, 640
+MOST_FRAMES_PER_COLUMN = 16
+SHOWN_DB = (35.0, 70.0)  # at least and at most
+STEADY_PERCENTILE, BACKGROUND_PERCENTILE = 10, 30
+AUDIBLE_HZ = 16_000
+ULTRASOUND_HZ = 24_000  # beyond what the ordinary rates hold
+SLOWINGS = (2, 4, 8, 10, 16, 24)
+MP3_RATES = (8000, 16_000, 24_000, 32_000, 44_100)
+SHORTEST_MP3 = 4608  # samples; browsers refuse one of too few frames
+
+
+@dataclass(frozen=True)
+class View:
+    """The band, in Hz, in which audio is drawn and played, and the seconds under one transform.
+
+    Rows are evenly spaced below the `knee`, and by ratio above it.
+    """
+
+    rate: int
+    lowest: float
+    highest: float
+    knee: float
+    frame: float
+
+    @property
+    def slowing(self) -> int:
+        """How many times slower it must be played for all of the band to be heard."""
+        if self.highest <= ULTRASOUND_HZ and self.lowest < ULTRASOUND_HZ / 2:
+            return 1
+        return next(times for times in SLOWINGS if self.highest / times <= AUDIBLE_HZ)
+
+    def height_of(self, hertz: float) -> float:
+        """Where a frequency lies on the spectrogram, from 0 at the bottom to 1."""
+        low, high = self.knee + self.lowest, self.knee + self.highest
+        return math.log((self.knee + hertz) / low) / math.log(high / low)
+
+    def marks(self) -> list[float]:
+        """Round frequencies that lie well apart on the spectrogram."""
+        marks: list[float] = []
+        for digit in (1, 5, 2, 4, 3, 6, 8, 1.5):
+            for hertz in (digit * 10**power for power in range(5, -1, -1)):
+                height = self.height_of(hertz)
+                is_apart = all(abs(height - self.height_of(other)) > 0.09 for other in marks)
+                if is_apart and 0.03 < height < 0.98:
+                    marks.append(hertz)
+        return sorted(marks)
+
+
+ORDINARY = View(rate=32000, lowest=40, highest=16000, knee=700, frame=0.032)
 MARKED_HZ = (250, 1000, 4000, 10000)
+height_of = ORDINARY.height_of
 
 
 @dataclass(frozen=True)
@@ -42,15 +88,7 @@ class Excerpt:
         return sorted({event.label for event in [*self.events, *(self.truth or [])]})
 
     def spectrogram(self) -> np.ndarray:
-        """(bands, frames) from 0 to 1, with the lowest band first."""
-        levels = Spectral(DISPLAY)(*self.audio)
-        return np.clip(1 + levels.T / SHOWN_DB, 0, 1)
-
-
-def height_of(hertz: float) -> float:
-    """Where a frequency lies on the spectrogram, from 0 at the bottom to 1."""
-    low, high = 700 + DISPLAY.lowest, 700 + DISPLAY.highest
-    return math.log((700 + hertz) / low) / math.log(high / low)
+        return spectrogram(self.audio, ORDINARY)
 
 
 def cut_audio(source: Source, channel: int | None, start: float, end: float) -> Waveform:
@@ -58,10 +96,11 @@ def cut_audio(source: Source, channel: int | None, start: float, end: float) -> 
         samples, rate = source.samples[round(start * source.rate) :], source.rate
     else:
         with open_audio(source, channel=channel, start=start) as recording:
-            blocks, rate = [], recording.rate
+            blocks, held, rate = [], 0, recording.rate
             for block in recording.blocks:
                 blocks.append(block)
-                if sum(map(len, blocks)) >= (end - start) * rate:
+                held += len(block)
+                if held >= (end - start) * rate:
                     break
         samples = np.concatenate(blocks)
     if not len(samples):
@@ -69,10 +108,62 @@ def cut_audio(source: Source, channel: int | None, start: float, end: float) -> 
     return Waveform(samples[: round((end - start) * rate)], rate)
 
 
-def playable(audio: Waveform) -> bytes:
-    """An MP3 near full scale, since field recordings are often too quiet to hear."""
-    samples = resample(audio.samples - audio.samples.mean(), audio.rate, DISPLAY.rate)
+def spectrogram(audio: Waveform, view: View, focus: tuple[float, float] = (0, 1)) -> np.ndarray:
+    """(rows, columns) from 0 to 1, with the lowest row first.
+
+    The brightness suits the part between the two shares of its length in `focus`, so that a
+    faint call shows beside a loud one.
+    """
+    levels = to_decibels(_power(audio, view), relative=False)
+    # Wind and traffic would outshine all else. Only half is taken, or a held note would go too.
+    steady = np.percentile(levels, STEADY_PERCENTILE, axis=0)
+    levels -= np.maximum(steady - np.median(steady), 0) / 2
+    first = min(int(focus[0] * len(levels)), len(levels) - 1)
+    top = levels[first : max(first + 1, math.ceil(focus[1] * len(levels)))].max()
+    floor = max(np.percentile(levels, BACKGROUND_PERCENTILE), top - SHOWN_DB[1])
+    return np.clip((levels.T - floor) / max(top - floor, SHOWN_DB[0]), 0, 1)
+
+
+def _power(audio: Waveform, view: View) -> np.ndarray:
+    """(columns, rows). A column is the greatest of its frames, so that no click falls between."""
+    samples = resample(audio.samples - audio.samples.mean(), audio.rate, view.rate)
+    column = max(1.0, len(samples) / COLUMNS)
+    least_frame = 2 ** math.ceil(math.log2(2 * column / MOST_FRAMES_PER_COLUMN))
+    frame = max(round(view.frame * view.rate), least_frame, 4)
+    ratio = (view.knee + view.highest) / (view.knee + view.lowest)
+    narrowest_row = (view.knee + view.lowest) * math.log(ratio) / ROWS
+    settings = schema.LogMel(
+        kind="log-mel",
+        rate=view.rate,
+        n_fft=fast_length(max(frame, view.rate / narrowest_row)),
+        frame=frame,
+        hop=1,
+        bands=ROWS,
+        lowest=view.lowest,
+        highest=view.highest,
+        knee=view.knee,
+    )
+    per_column = math.ceil(2 * column / frame)
+    hop = max(1, int(column / per_column))
+    padded = np.pad(samples, (settings.n_fft - hop) // 2 + 1)
+    padded = np.pad(padded, (0, max(0, settings.n_fft - len(padded))))
+    power = analysis(settings, view.rate)._replace(hop=hop).power(padded)
+    firsts = np.linspace(0, len(power), min(COLUMNS, len(power)), endpoint=False).astype(int)
+    return np.maximum.reduceat(power, firsts)
+
+
+def playable(audio: Waveform, view: View = ORDINARY) -> bytes:
+    """An MP3 of the view's band, near full scale: field recordings are often too quiet to hear."""
+    slowing = view.slowing
+    rate = next((r for r in MP3_RATES if r >= 2 * view.highest / slowing), MP3_RATES[-1])
+    samples = resample(audio.samples - audio.samples.mean(), audio.rate / slowing, rate)
+    size = fast_length(max(len(samples), SHORTEST_MP3))
+    spectrum, hertz = np.fft.rfft(samples, size), np.fft.rfftfreq(size, 1 / (rate * slowing))
+    # The edges slope, since a sheer one would ring.
+    corners = [0.7 * view.lowest, view.lowest + 1e-6, view.highest, 1.1 * view.highest]
+    spectrum *= np.interp(hertz, corners, [0, 1, 1, 0])
+    samples = np.fft.irfft(spectrum, size)[: max(len(samples), SHORTEST_MP3)]
     encoded = io.BytesIO()
-    peak = np.abs(samples).max(initial=0) or 1
-    soundfile.write(encoded, 0.9 * samples / peak, DISPLAY.rate, format="MP3")
+    peak = np.abs(samples).max() or 1
+    soundfile.write(encoded, 0.9 * samples / peak, rate, format="MP3")
     return encoded.getvalue()

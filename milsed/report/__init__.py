@@ -1,1 +1,1 @@
-"""Pictures, players and the HTML report."""
+"""The HTML page on which detections are seen, heard and judged."""

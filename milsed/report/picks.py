@@ -1,73 +1,97 @@
-"""Which excerpts are worth hearing."""
+"""The order in which events are worth reviewing, for each purpose. A page takes the first."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
-from typing import NamedTuple
+import zlib
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from milsed.labels import Event, Labels
+import numpy as np
 
-EXCERPT_SECONDS = 12.0
-LEAD_IN = 2.0
+from milsed.report.candidates import Candidate
 
-
-class Pick(NamedTuple):
-    name: str
-    start: float
-    reason: str
-
-
-def worth_hearing(found: Labels, truth: Labels | None, most: int) -> list[Pick]:
-    """Each class's surest events and its most doubtful, and the worst errors, in turns."""
-    by_class = defaultdict(list)
-    for name, events in (found.events or {}).items():
-        for event in events:
-            by_class[event.label].append((_strength(event), name, event))
-    ranked = [sorted(by_class[label], key=lambda row: -row[0]) for label in sorted(by_class)]
-    surest = _picks(_in_turns(ranked), "clear {}")
-    doubtful = _picks(_in_turns(rows[: len(rows) // 2 : -1] for rows in ranked), "doubtful {}")
-    queues = [surest, surest, doubtful]
-    if truth is not None:
-        false, missed = _unmatched(found, truth), _unmatched(truth, found)
-        queues = [_picks(false, "false {}"), _picks(missed, "missed {}"), *queues]
-    chosen: list[Pick] = []
-    for pick in _in_turns(queues):
-        if len(chosen) == most:
-            break
-        if not any(
-            p.name == pick.name and abs(p.start - pick.start) < EXCERPT_SECONDS - LEAD_IN
-            for p in chosen
-        ):
-            chosen.append(pick)
-    return chosen
+PURPOSES = {
+    "overview": "each class's highest scores, and others from across its range",
+    "best": "the highest scores, best first",
+    "calibration": "a random sample of each class, even across its scores",
+    "teaching": "those nearest to the threshold, spread over classes and recordings",
+}
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def _strength(event: Event) -> float:
-    """Confidence, with length to break ties or to stand in for it."""
-    return (event.confidence or 0) + 1e-4 * math.log1p(event.offset - event.onset)
+def in_order(
+    candidates: Sequence[Candidate], purpose: str, thresholds: Mapping[str, float], seed: int
+) -> Iterator[Candidate]:
+    """Only an overview has the misses, and looks at the reference at all."""
+    detections = [each for each in candidates if not each.is_miss]
+    if purpose == "best":
+        return iter(_best_first(detections))
+    classes = [_Class(its, seed) for its in _by_class(detections)]
+    if purpose == "calibration":
+        return _in_turns(each.sample() for each in classes)
+    if purpose == "teaching":
+        return _in_turns(each.nearest(thresholds.get(each.label)) for each in classes)
+    false = _best_first(each for each in candidates if each.standing == "false")
+    missed = sorted((each for each in candidates if each.is_miss), key=lambda each: -each.length)
+    queues = [
+        _in_turns(_by_class(false)),
+        _in_turns(_by_class(missed)),
+        _in_turns(each.ranked for each in classes),
+        _in_turns(each.sample() for each in classes),
+    ]
+    return iter(dict.fromkeys(_in_turns(queues)))
 
 
-def _in_turns(queues: Iterable[Iterable]) -> Iterator:
-    return (item for item in chain.from_iterable(zip_longest(*queues)) if item is not None)
+def as_shown(picks: list[Candidate], purpose: str) -> list[Candidate]:
+    """Other than an overview, a page keeps its order, so that a reviewer can stop anywhere."""
+    return _best_first(picks) if purpose == "overview" else picks
 
 
-def _picks(rows: Iterable[tuple[float, str, Event]], reason: str) -> Iterator[Pick]:
-    return (Pick(name, max(0.0, e.onset - LEAD_IN), reason.format(e.label)) for _, name, e in rows)
+class _Class:
+    """One class's detections, best first. Chance settles ties."""
+
+    def __init__(self, detections: list[Candidate], seed: int) -> None:
+        self.label = detections[0].event.label
+        rng = np.random.default_rng([seed, zlib.crc32(ascii(self.label).encode())])
+        self.ranked = _best_first(detections[at] for at in rng.permutation(len(detections)))
+        self._turn = rng.integers(len(detections))
+
+    def sample(self) -> list[Candidate]:
+        """However many are taken, they are spread over the ranks, and each had the same chance.
+
+        The golden ratio gives the spread, and turning the ranks as a ring gives the chance.
+        """
+        count = len(self.ranked)
+        spread = np.argsort(np.arange(count) * GOLDEN_RATIO % 1)
+        return [self.ranked[rank] for rank in (spread + self._turn) % count]
+
+    def nearest(self, threshold: float | None) -> list[Candidate]:
+        """Every recording's nearest, then its next. The lowest score stands in for a threshold."""
+        aim = _score(self.ranked[-1]) if threshold is None else threshold
+        taken, rounds = Counter[str](), {}
+        for each in sorted(self.ranked, key=lambda each: abs(_score(each) - aim)):
+            rounds[each] = taken[each.name]
+            taken[each.name] += 1
+        return sorted(rounds, key=rounds.__getitem__)
 
 
-def _unmatched(these: Labels, others: Labels) -> Sequence[tuple[float, str, Event]]:
-    """Events, strongest first, that nothing of their class on the other side overlaps."""
-    rows = []
-    for name in these.tags.keys() & others.tags.keys():
-        untimed = [Event(0.0, 0.0, tag) for tag in sorted(these.tags[name])]
-        for event in untimed if these.events is None else these.events[name]:
-            is_matched = event.label in others.tags[name]
-            if is_matched and these.events is not None and others.events is not None:
-                is_matched = any(
-                    o.label == event.label and o.onset <= event.offset and o.offset >= event.onset
-                    for o in others.events[name]
-                )
-            if not is_matched:
-                rows.append((_strength(event), name, event))
-    return sorted(rows, key=lambda row: (-row[0], row[1]))
+def _score(candidate: Candidate) -> float:
+    return candidate.event.confidence or 0.0
+
+
+def _best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda each: (each.is_miss, -_score(each)))
+
+
+def _by_class(candidates: Iterable[Candidate]) -> list[list[Candidate]]:
+    groups = defaultdict(list)
+    for each in candidates:
+        groups[each.event.label].append(each)
+    return list(groups.values())
+
+
+def _in_turns(queues: Iterable[Iterable[Candidate]]) -> Iterator[Candidate]:
+    waiting = deque(map(iter, queues))
+    while waiting:
+        queue = waiting.popleft()
+        if (each := next(queue, None)) is not None:
+            yield each
+            waiting.append(queue)
