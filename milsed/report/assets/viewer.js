@@ -6,18 +6,18 @@ const STANDINGS = {
   "missed tag": "missed tag",
 };
 const LEAD = 0.12; // of the picture, played to either side of the event
-const RETRY_MS = 50;
-const TICK_PIXELS = 110;
+const TICK_PIXELS = 80;
 
 const placeIn = ({ start, end }, time) => Math.min(100, Math.max(0, (100 * (time - start)) / (end - start)));
 
 const viewer = {
   item: null,
   excerpt: null,
+  waiting: null,
 
   show(item, plays) {
     player.stop();
-    clearTimeout(this.retry);
+    this.waiting?.disconnect();
     Object.assign(this, { item, excerpt: null });
     find("#event").hidden = find("#context").hidden = !item;
     find("#nothing").hidden = !!item;
@@ -33,7 +33,8 @@ const viewer = {
     const element = document.getElementById(`excerpt-${item.index}`);
     find("#stage").style.visibility = find("#context").style.visibility = element?.nextSibling ? "" : "hidden";
     if (!element?.nextSibling) {
-      this.retry = setTimeout(() => this.show(item, plays), RETRY_MS);
+      this.waiting = new MutationObserver(() => this.show(item, plays));
+      this.waiting.observe(document.body, { childList: true });
       return;
     }
     this.excerpt = JSON.parse(element.textContent);
