@@ -16,8 +16,10 @@ import soundfile
 
 import milsed
 from milsed import MilsedError
+from milsed.audio import Waveform
 from milsed.core.spans import Span, State
 from milsed.detection.excerpts import scores_between
+from milsed.drawing.excerpt import View, playable
 from milsed.labels import Event, Labels
 from milsed.report.candidates import candidates_of
 from milsed.report.picks import in_order
@@ -167,6 +169,13 @@ def test_a_model_sets_the_band_and_the_time_scale_and_adds_its_scores():
         100 * scores.values[:, 0].max(), abs=3
     )
     assert data["history"].startswith("data:image/png")
+
+
+def test_what_lies_outside_the_band_is_not_played():
+    waves = np.sin(2 * np.pi * np.outer([500, 3000, 7000], np.arange(32_000) / 32_000))
+    audio = Waveform(np.float32([1, 0.01, 1] @ waves), 32_000)
+    sound, _ = soundfile.read(io.BytesIO(playable(audio, View(32_000, 2000, 5000, 700, 0.01))))
+    assert np.abs(np.fft.rfft(sound)).argmax() == 3000
 
 
 def test_an_excerpt_of_a_long_file_has_the_scores_that_the_file_got():

@@ -145,8 +145,7 @@ def _power(audio: Waveform, view: View) -> np.ndarray:
     )
     per_column = math.ceil(2 * column / frame)
     hop = max(1, int(column / per_column))
-    padded = np.pad(samples, (settings.n_fft - hop) // 2 + 1)
-    padded = np.pad(padded, (0, max(0, settings.n_fft - len(padded))))
+    padded = np.pad(samples, settings.n_fft // 2)
     power = analysis(settings, view.rate)._replace(hop=hop).power(padded)
     firsts = np.linspace(0, len(power), min(COLUMNS, len(power)), endpoint=False).astype(int)
     return np.maximum.reduceat(power, firsts)
@@ -157,13 +156,21 @@ def playable(audio: Waveform, view: View = ORDINARY) -> bytes:
     slowing = view.slowing
     rate = next((r for r in MP3_RATES if r >= 2 * view.highest / slowing), MP3_RATES[-1])
     samples = resample(audio.samples - audio.samples.mean(), audio.rate / slowing, rate)
-    size = fast_length(max(len(samples), SHORTEST_MP3))
-    spectrum, hertz = np.fft.rfft(samples, size), np.fft.rfftfreq(size, 1 / (rate * slowing))
-    # The edges slope, since a sheer one would ring.
-    corners = [0.7 * view.lowest, view.lowest + 1e-6, view.highest, 1.1 * view.highest]
-    spectrum *= np.interp(hertz, corners, [0, 1, 1, 0])
-    samples = np.fft.irfft(spectrum, size)[: max(len(samples), SHORTEST_MP3)]
+    samples = np.pad(samples, (0, max(0, SHORTEST_MP3 - len(samples))))
+    if view.lowest or view.highest < audio.rate / 2:
+        samples = _in_band(samples, view.lowest / slowing / rate, view.highest / slowing / rate)
+    samples *= 0.9 / (np.abs(samples).max() or 1)
     encoded = io.BytesIO()
-    peak = np.abs(samples).max() or 1
-    soundfile.write(encoded, 0.9 * samples / peak, rate, format="MP3")
+    soundfile.write(encoded, samples, rate, format="MP3")
     return encoded.getvalue()
+
+
+def _in_band(samples: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The edges are shares of the rate. They slope, since a sheer one would ring."""
+    size = fast_length(len(samples))
+    spectrum = np.fft.rfft(samples, size, norm="ortho")
+    a, b, c, d = (int(edge * size) for edge in (0.7 * low, low, high, 1.1 * high))
+    spectrum[:a] = spectrum[d:] = 0
+    spectrum[a:b] *= np.linspace(0, 1, b - a)
+    spectrum[c:d] *= np.linspace(1, 0, d - c)[: len(spectrum[c:d])]
+    return np.fft.irfft(spectrum, size, norm="ortho")[: len(samples)]

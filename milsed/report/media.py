@@ -85,7 +85,7 @@ def _curve(scores: Scores | None, label: str) -> list[int]:
     if scores is None or label not in scores.classes:
         return []
     values = scores.values[:, list(scores.classes).index(label)]
-    times = np.linspace(*scores.edges[[0, -1]], min(2 * len(values) + 1, COLUMNS))
+    times = np.linspace(scores.edges[0], scores.edges[-1], min(2 * len(values) + 1, COLUMNS))
     return np.round(100 * np.interp(times, scores.centres, values)).astype(int).tolist()
 
 

@@ -79,9 +79,10 @@ def write_report(
     ):
         found = _detections(events, purpose)
         sources = _sources(found, paths)
-        scored = None if reference is None else evaluate(reference, found, columns=columns)
-        truth = scored and spelled_as(scored.reference, found.classes)
-        truth = truth and truth.named_as({*found.tags, *sources})
+        scored = truth = None
+        if reference is not None:
+            scored = evaluate(reference, found, columns=columns)
+            truth = spelled_as(scored.reference, found.classes).named_as({*found.tags, *sources})
         candidates = candidates_of(found, truth)
         judged = already_judged(candidates, skip)
 
