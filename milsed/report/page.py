@@ -83,6 +83,7 @@ def write_report(
         if reference is not None:
             scored = evaluate(reference, found, columns=columns)
             truth = spelled_as(scored.reference, found.classes).named_as({*found.tags, *sources})
+        figures = overview(found, truth, scored, detector, thresholds)
         candidates = candidates_of(found, truth)
         judged = already_judged(candidates, skip)
 
@@ -94,7 +95,7 @@ def write_report(
         shown, failures = write_excerpts(spool, picks, picked, Scale(detector, candidates), media)
 
         lines = coverage(candidates, judged, sources, picks, shown, purpose)
-        data = overview(found, truth, scored, detector, thresholds) | {
+        data = figures | {
             "key": digest(purpose, *(ascii(c[:2]) for c in candidates if not c.is_miss)),
             "coverage": lines,
             "items": [_item(pick) for pick in shown],
@@ -152,15 +153,15 @@ def _item(pick: Candidate) -> dict[str, str]:
     onset, offset, label, confidence = pick.event
     return {
         "name": pick.name,
-        "onset": _as_written(onset),
-        "offset": _as_written(offset),
+        "onset": _as_written(onset, 3, 6),
+        "offset": _as_written(offset, 3, 6),
         "label": label,
-        "confidence": "" if confidence is None else _as_written(confidence),
+        "confidence": "" if confidence is None else _as_written(confidence, 3),
         "standing": pick.standing,
     }
 
 
-def _as_written(number: float) -> str:
+def _as_written(number: float, *usual_decimals: int) -> str:
     """With the decimals that `milsed detect` writes, or all that another program did."""
-    texts = (f"{number:.{decimals}f}" for decimals in (3, 6))
+    texts = (f"{number:.{decimals}f}" for decimals in usual_decimals)
     return next((text for text in texts if float(text) == number), repr(float(number)))

@@ -1,5 +1,6 @@
 """How much of a recording is shown around an event, and in which band."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
@@ -66,23 +67,17 @@ class Scale:
         frame = max(min(seconds / FRAMES_SHOWN, LONGEST_FRAME), LEAST_FRAME / rate)
         if self._detector is None:
             return View(rate, 0, rate / 2, rate / 8, frame)
-        features = _features(self._detector)
-        highest = min(self._detector.highest, rate / 2)
-        rate = min(rate, features.rate)
-        if isinstance(features, schema.LogMel | schema.Mfcc) and features.lowest < highest:
-            frame = features.frame / features.rate
-            return View(rate, features.lowest, highest, features.knee, frame)
-        return View(rate, 0, highest, rate / 8, frame)
+        highest, mel = min(self._detector.highest, rate / 2), _mel_of(self._detector)
+        if mel and mel.lowest < highest:
+            return View(min(rate, mel.rate), mel.lowest, highest, mel.knee, mel.frame / mel.rate)
+        return View(min(rate, math.ceil(2 * highest)), 0, highest, highest / 4, frame)
 
 
-def _features(
-    detector: Detector,
-) -> schema.LogMel | schema.Mfcc | schema.PumppMel | schema.OnnxEmbedding:
-    """What first reads the audio; in an ensemble, for the member that hears highest."""
+def _mel_of(detector: Detector) -> schema.LogMel | schema.Mfcc | None:
+    """The bands that it reads, if it states any. In an ensemble, the highest member's."""
     if isinstance(detector, Ensemble):
-        return _features(max(detector.members, key=lambda member: member.highest))
-    assert isinstance(detector, Model)
-    features = detector.recipe.features
+        return _mel_of(max(detector.members, key=lambda member: member.highest))
+    features = detector.recipe.features if isinstance(detector, Model) else None
     while isinstance(features, schema.TrainedEmbedding):
         features = features.recipe.features
-    return features
+    return features if isinstance(features, schema.LogMel | schema.Mfcc) else None
