@@ -3,14 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from milsed.core.errors import MilsedError
-from milsed.labels import Event, match_names
-from milsed.labels.cells import frame_rows
-from milsed.labels.rows import cells_of
-from milsed.labels.source import Source
+from milsed.labels import Event, match_names, read_labels
 from milsed.labels.spelling import class_key
 from milsed.report.candidates import Candidate
 from milsed.report.timelines import Timeline
@@ -43,20 +39,10 @@ def _is_same_sound(a: Event, b: Event) -> bool:
     return shared + 2 * ROUNDING >= LEAST_SHARE * union
 
 
-def _rows(given: Any) -> Iterator[tuple[str, Event]]:
-    if hasattr(given, "itertuples"):
-        source = Source(Path("the table"), {}, frame_rows(given))
-    elif isinstance(given, str | os.PathLike) and os.path.isfile(given):
-        source = Source(Path(given), {})
-    else:
-        raise MilsedError(f"{given} is not a file of verdicts")
-    table, wanted = source.table, ("filename", "onset", "offset", "label")
-    roles, correct = table.roles(*wanted), table.find("correct")
-    if correct is None or len(roles) < len(wanted):
-        raise MilsedError(
-            f"{source} is no table of verdicts, which has the columns "
-            "filename, onset, offset, event_label and correct"
-        )
-    for row in cells_of(table, roles):
-        if row.at(correct):
-            yield from ((row.name(), event) for event in row.events())
+def _rows(table: Any) -> Iterator[tuple[str, Event]]:
+    labels = read_labels(table)
+    if labels.tags and not labels.verdicts:
+        given = table if isinstance(table, str | os.PathLike) else "the table to skip"
+        raise MilsedError(f"{given} is no table of verdicts, which has a column named correct")
+    for name, said in labels.verdicts.items():
+        yield from ((name, Event(*verdict.place)) for verdict in said)

@@ -51,7 +51,7 @@ def overview(
             }
             for at, label in enumerate(classes)
         ],
-        "confusions": _confusions(scored) if scored else [],
+        "confusions": _confusions(scored) if scored and levels else [],
         "history": plot_history(detector.history).data_url()
         if isinstance(detector, Model)
         else None,

@@ -71,6 +71,7 @@ def write_report(
     thresholds = (
         dict(zip(detector.classes, detector.thresholds.tolist(), strict=True)) if detector else {}
     )
+    aims = {c: detector.confidence(c, t) for c, t in thresholds.items()} if detector else {}
     inputs: list[PathLike] = [*paths.values(), *_tables(events, reference, *skip)]
     inputs += detector.files() if detector else []
     with (
@@ -88,7 +89,7 @@ def write_report(
         judged = already_judged(candidates, skip)
 
         # Those with verdicts keep their places in the order, so a second page carries it on.
-        ordered = in_order([c for c in candidates if c.name in sources], purpose, thresholds, seed)
+        ordered = in_order([c for c in candidates if c.name in sources], purpose, aims, seed)
         picks = as_shown(list(islice((c for c in ordered if c not in judged), excerpts)), purpose)
         picked = {pick.name: sources[pick.name] for pick in picks}
         media = Media(picked, found, truth, detector, channel)
