@@ -46,7 +46,7 @@ def decode(sound: soundfile.SoundFile, extent: Extent, start: float) -> Decoder:
             early, at = max(0, early - quiet), marker + BLOCK
 
     samples = sound.frames + sum(quiet - BLOCK for _, quiet in markers)
-    return Decoder(rate, 1, samples / rate, blocks(), [])
+    return Decoder(rate, 1, samples / rate, blocks(), [], "PCM_16")
 
 
 def _markers(sound: soundfile.SoundFile, first: int) -> Iterator[tuple[int, int]]:

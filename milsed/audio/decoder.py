@@ -13,11 +13,18 @@ BLOCK_SAMPLES = 1 << 19
 
 
 class Decoder(NamedTuple):
+    """`gaps` are the starts and ends of what is read as silence for want of sound.
+
+    They are None where the length is certain and there can be none, so that `seconds` says all.
+    """
+
     rate: int
     channels: int
     seconds: float
     blocks: Iterator[np.ndarray]  # (samples, channels)
     faults: list[Fault]  # grows as the blocks are read
+    subtype: str  # libsndfile's name for a WAV sample type that holds the samples exactly
+    gaps: list[tuple[float, float]] | None = None  # grows likewise
 
 
 def silence(samples: int, channels: int, dtype: str) -> Iterator[np.ndarray]:

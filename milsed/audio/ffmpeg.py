@@ -12,7 +12,7 @@ import numpy as np
 
 from milsed.audio.decoder import Decoder, View
 from milsed.audio.faults import WRONG_LENGTH, Fault, cut_short
-from milsed.audio.packets import Frames, all_packets, end_of, kind_of, open_container
+from milsed.audio.packets import Frames, all_packets, end_of, intact_until, kind_of, open_container
 from milsed.audio.stated_size import stated_size
 from milsed.audio.timeline import Timeline
 from milsed.core.errors import AudioError
@@ -25,8 +25,11 @@ LONGEST_LOST_START = 10.0  # a stream that starts later was taken from a broadca
 
 # FFmpeg's names of containers.
 UNTIMED = {"mp3", "aac", "wav", "amr"}  # it makes their timestamps by counting frames
+BARE_FRAMES = {"mp3", "aac"}
 GAPLESS = {"flac", "ogg", "wv"}  # a gap in their timestamps is damage
 STATING_LENGTH = {"mov", "matroska", "wv", "asf"}
+
+WHOLE_SAMPLES = {"u8": "PCM_16", "s16": "PCM_16", "s32": "PCM_24"}  # by FFmpeg's sample format
 
 
 @contextmanager
@@ -41,7 +44,8 @@ def decode(
             track = _Track(file, container, offset)
             rate, channels = like or (track.stream.rate, track.stream.channels)
             blocks = track.blocks(rate, channels, start)
-            yield Decoder(rate, channels, track.seconds, blocks, track.faults)
+            subtype = WHOLE_SAMPLES.get(track.sample_format, "FLOAT")
+            yield Decoder(rate, channels, track.seconds, blocks, track.faults, subtype, track.gaps)
     except (av.FFmpegError, ValueError):
         raise AudioError("it is not audio, or is damaged") from None
 
@@ -57,6 +61,8 @@ class _Track:
         self.stream, self._kind = tracks[0], kind_of(container)
         self._size, self._stated_size = file.seek(0, os.SEEK_END), stated_size(file, self._kind)
         self.faults: list[Fault] = []
+        self.gaps: list[tuple[float, float]] = []
+        self.sample_format = self.stream.format.packed.name if self.stream.format else ""
         if len(tracks) > 1:
             self.faults.append(
                 Fault(f"only the first of {len(tracks)} audio tracks is read", False)
@@ -69,7 +75,7 @@ class _Track:
             self._origin = 0.0
         self._stated = self._stated_seconds()
         self.seconds = self._stated or self._measured_seconds()
-        self._gaps: dict[bool, list[tuple[float, float]]] = {True: [], False: []}  # by is_loss
+        self._notable: dict[bool, list[tuple[float, float]]] = {True: [], False: []}  # by is_loss
 
     def _stated_seconds(self) -> float:
         stream, seconds = self.stream, (self._container.duration or 0) / 1e6
@@ -115,6 +121,9 @@ class _Track:
     def _seek(self, start: float) -> bool:
         import av
 
+        if start > SEEK_MARGIN and self._kind in BARE_FRAMES:
+            # Seeking counts frames, so it would miss the time that damage took.
+            start = intact_until(self._file, start)
         if start > SEEK_MARGIN:
             with suppress(av.FFmpegError):  # then it is read from the beginning
                 self._container.seek(round((self._origin + start - SEEK_MARGIN) * 1e6))
@@ -123,8 +132,10 @@ class _Track:
 
     def _wait(self, timeline: Timeline, seconds: float, is_damage: bool) -> Iterator[np.ndarray]:
         is_loss = is_damage or self._kind in GAPLESS
+        at = self._offset + timeline.seconds
+        self.gaps.append((at, at + seconds))
         if is_loss or timeline.seconds:  # sound may start after the picture
-            self._gaps[is_loss].append((self._offset + timeline.seconds, seconds))
+            self._notable[is_loss].append((at, seconds))
         return timeline.wait(seconds)
 
     @cached_property
@@ -143,7 +154,7 @@ class _Track:
         return lengths.total() / frames.good_bytes
 
     def _report_gaps(self) -> None:
-        for is_loss, gaps in self._gaps.items():
+        for is_loss, gaps in self._notable.items():
             if gaps:
                 what = "it has damaged frames" if is_loss else "its timestamps have gaps"
                 where = "at" if len(gaps) == 1 else f"in {len(gaps):,} places, the first at"

@@ -5,6 +5,7 @@ Here it is held against the file, and put right for the decoder.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from milsed.audio.decoder import read_at
 TAIL_BYTES = 1 << 20  # how far from the end chunks are looked for, when the length is no guide
 PLAIN_HEADER = 44  # bytes
 MOST_CHUNKS = 10_000
+LONGEST_NOTE = 1 << 20  # bytes
 CHUNK_NAME = re.compile(rb"(?=[A-Za-z_]\w[\w ]{2})")
 KNOWN_AFTER_SOUND = re.compile(
     rb"\0?(LIST|id3 |ID3[ \2-\4]|guan|wamd|iXML|bext|cue |smpl|JUNK|ANNO|MARK|APETAGEX)"
@@ -99,15 +101,28 @@ def sound_extent(file: BinaryIO, size: int) -> Extent | None:
     return _extent(file, size, layout, start, field, whole)
 
 
-def _sound_chunk(file: BinaryIO, size: int, layout: Layout) -> int | None:
-    chunk = layout.first
+def wav_notes(file: BinaryIO, size: int) -> Iterator[tuple[bytes, bytes]]:
+    """The name and the start of the content of each chunk before and after a WAV's sound."""
+    if LAYOUTS.get(read_at(file, 0, 4)) != WAV or not (extent := sound_extent(file, size)):
+        return
+    after = extent.end + (read_at(file, extent.end, 1) == b"\0")  # not all programs pad
+    for chunk in *_chunks(file, WAV, WAV.first, extent.start), *_chunks(file, WAV, after, size):
+        if (name := read_at(file, chunk, 4)) != WAV.sound:
+            field = WAV.size_field(chunk)
+            yield name, read_at(file, field.origin, min(field.read(file), LONGEST_NOTE))
+
+
+def _chunks(file: BinaryIO, layout: Layout, chunk: int, end: int) -> Iterator[int]:
     for _ in range(MOST_CHUNKS):
-        if chunk >= size:
+        if chunk >= end:
             break
-        if read_at(file, chunk, 4) == layout.sound:
-            return chunk
+        yield chunk
         chunk = layout.aligned(layout.end_of(file, chunk))
-    return None
+
+
+def _sound_chunk(file: BinaryIO, size: int, layout: Layout) -> int | None:
+    chunks = _chunks(file, layout, layout.first, size)
+    return next((chunk for chunk in chunks if read_at(file, chunk, 4) == layout.sound), None)
 
 
 def _extent(

@@ -51,6 +51,7 @@ def decode(file: BinaryIO, size: int, start: float) -> Iterator[Decoder]:
     def of_link(decoder: Decoder, at: float) -> Iterator[np.ndarray]:
         yield from _exactly(decoder, at + decoder.seconds - max(at, start))
         faults.extend(decoder.faults)
+        gaps.extend(decoder.gaps or [])
 
     def blocks() -> Iterator[np.ndarray]:
         yield from of_link(first, 0)
@@ -66,13 +67,14 @@ def decode(file: BinaryIO, size: int, start: float) -> Iterator[Decoder]:
             faults.append(cut_short(at))
 
     faults: list[Fault] = []
+    gaps: list[tuple[float, float]] = []
     lengths = list(map(seconds_of, links[1:]))
     with ffmpeg.decode(view(links[0]), start) as first:
         is_vorbis = read_at(file, HEADER_BYTES + 1, 7) == b"\1vorbis"
         order = VORBIS_ORDERS.get(first.channels) if is_vorbis else None
         ordered = (block[:, order] for block in blocks()) if order else blocks()
         total = first.seconds + sum(filter(None, lengths))
-        yield Decoder(first.rate, first.channels, total, ordered, faults)
+        yield Decoder(first.rate, first.channels, total, ordered, faults, first.subtype, gaps)
 
 
 def _exactly(decoder: Decoder, seconds: float) -> Iterator[np.ndarray]:

@@ -43,6 +43,21 @@ def end_of(packet: Any) -> float:
     return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
 
 
+def intact_until(file: View, seconds: float) -> float:
+    """How far, up to `seconds`, the frames of an MP3 or a raw AAC file follow one another.
+
+    Nothing is decoded: junk is either leapt over, or handed out with the frame after it.
+    """
+    with open_container(file) as container:
+        frames, sync = Frames(file, container), None
+        tick = float(container.streams.audio[0].time_base or 0)
+        for packet, _ in frames.packets():
+            time, first = (packet.pts or 0) * tick, bytes(packet)[:2]
+            if time >= seconds or frames.skipped_bytes or first != (sync := sync or first):
+                return min(time, seconds) if first else seconds
+    return seconds
+
+
 class Frames:
     """The frames of the first audio stream.
 
@@ -64,6 +79,19 @@ class Frames:
     def __iter__(self) -> Iterator["av.AudioFrame"]:
         import av
 
+        for packet, place in self.packets():
+            size = packet.size
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.bad_bytes += 0 if TAG.match(bytes(packet)) else size
+                continue
+            self.good_bytes += size
+            self.last_byte = place + size if size else self.last_byte
+            yield from frames
+
+    def packets(self) -> Iterator[tuple["av.Packet", int]]:
+        """Each with its place in the file."""
         stream, reached = self._container.streams.audio[0], 0
         kind = kind_of(self._container)
         between = BYTES_BETWEEN.get(kind)
@@ -75,17 +103,10 @@ class Frames:
                 if reached and place - reached > between and not self._is_tag(reached):
                     self.skipped_bytes += place - reached
                 reached = max(reached, place) + size  # laced packets share a place
-            if packet.stream is not stream:
+            if packet.stream is stream:
+                yield packet, place
+            else:
                 self.others_end = max(self.others_end, end_of(packet))
-                continue
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                self.bad_bytes += 0 if TAG.match(bytes(packet)) else size
-                continue
-            self.good_bytes += size
-            self.last_byte = place + size if size else self.last_byte
-            yield from frames
 
     def _find(self, data: bytes, start: int) -> int:
         if read_at(self._file, start, len(data)) != data:

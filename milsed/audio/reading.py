@@ -57,13 +57,22 @@ def open_audio(
     They are the mix of its channels, or one `channel` counted from 1. What can't be decoded
     is silence, so that what follows keeps its time.
     """
+    with open_channels(path, channel=channel, start=start) as decoder:
+        mono = _mono(decoder.blocks, decoder.rate, channel)
+        yield Recording(decoder.rate, decoder.channels, decoder.seconds, mono, decoder.faults)
+
+
+@contextmanager
+def open_channels(
+    path: PathLike, *, channel: int | None = None, start: float = 0
+) -> Iterator[Decoder]:
+    """As `open_audio`, with all channels as they are stored. `channel` must be among them."""
     try:
         if not (size := os.path.getsize(path)):
             raise AudioError("the file is empty")
         with open(path, "rb") as file, _decoder(path, file, size, start) as decoder:
-            rate, channels, seconds, blocks, faults = decoder
-            check_layout(rate, channels, channel)
-            yield Recording(rate, channels, seconds, _mono(blocks, rate, channel), faults)
+            check_layout(decoder.rate, decoder.channels, channel)
+            yield decoder
     except AudioError as error:
         raise AudioError(f"{path}: {error}") from None
     except soundfile.LibsndfileError:

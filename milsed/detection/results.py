@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from milsed.audio import Source
+from milsed.audio import Source, cut_audio
 from milsed.core.errors import MilsedError
 from milsed.core.outputs import check_outputs, claimed, locked
 from milsed.core.scores import Scores
@@ -88,7 +88,7 @@ class Detections:
         """A Jupyter player for a stretch of one recording."""
         from IPython.display import Audio
 
-        from milsed.drawing.excerpt import cut_audio, playable
+        from milsed.drawing.excerpt import playable
 
         audio = cut_audio(self.sources[self._chosen(name)], self.channel, start, start + seconds)
         player = Audio(playable(audio))
