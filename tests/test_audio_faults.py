@@ -10,7 +10,7 @@ import soundfile
 from audio_files import RATE, TONES, loud_spans, patch, tones, write, write_timed
 
 from milsed import AudioError
-from milsed.audio import open_audio
+from milsed.audio import cut_audio, open_audio
 from milsed.audio.faults import WRONG_LENGTH
 
 UNCOMPRESSED = ["wav", "rf64", "w64", "aiff", "caf", "au"]
@@ -147,6 +147,19 @@ def test_sound_after_damaged_frames_keeps_its_time(tmp_path, rng, kind, junk):
     edges = loud_spans(audio, RATE).ravel()[[0, 1, -1]]  # WebM loses the rest of a cluster
     np.testing.assert_allclose(edges, expected.ravel()[[0, 1, -1]], atol=0.05)
     assert ["damaged" in fault.text for fault in recording.faults if fault.is_loss] == [True]
+
+
+@pytest.mark.parametrize(("kind", "damage_at"), [("mp3", 0.02), ("mp3", 0.3), ("aac", 0.3)])
+def test_an_excerpt_from_after_damage_has_the_sound_of_its_time(tmp_path, rng, kind, damage_at):
+    path = write(tmp_path / f"a.{kind}", np.tile(tones(16000), 4), 16000)
+    size = path.stat().st_size
+    patch(path, int(damage_at * size), rng.bytes(size // 20))
+    whole = read(path)[0]
+    for start in 3, 15, 21:
+        expected = loud_spans(whole[start * 16000 :][:48000], 16000)
+        np.testing.assert_allclose(
+            loud_spans(*cut_audio(str(path), None, start, start + 3)), expected, atol=0.011
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """When recordings start. Every time zone is one that the user or a file has stated."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -71,7 +72,9 @@ class Clock:
     ) -> None:
         if clock_from not in (None, "name", "metadata"):
             raise MilsedError(f"clock times come from 'name' or 'metadata', not {clock_from!r}")
-        shown, recorders = (z if z is None else parse_zone(z) for z in (timezone, recorder_timezone))
+        shown, recorders = (
+            z if z is None else parse_zone(z) for z in (timezone, recorder_timezone)
+        )
         self._shown, self._recorders = shown or recorders, recorders or shown
         self._knows_recorders, self._source = recorders is not None, clock_from
         self.is_asked_for = bool(self._shown or clock_from)
@@ -80,14 +83,15 @@ class Clock:
         self, sources: Mapping[str, Source], given: Mapping[str, datetime] | None = None
     ) -> Starts:
         """`given` overrides what the recordings say. Those without any time are left out."""
+        given = given or {}
         stamps = {
             name: stamp
             for name, source in sources.items()
-            if (stamp := (given or {}).get(name) or self._stamp(name, source))
+            if (stamp := given.get(name) or self._stamp(name, source))
         }
         stated = {name: time for name, time in stamps.items() if time.tzinfo}
         if unstated := [name for name in stamps if name not in stated]:
-            self._check_recorders(unstated, stated)
+            self._check_recorders(unstated, {n: t for n, t in stated.items() if n not in given})
         times = {name: self._placed(name, time).astimezone(UTC) for name, time in stamps.items()}
         return Starts(times, self._shown or _only_zone(stated))
 
@@ -95,6 +99,8 @@ class Clock:
         """What a table of events needs for a column of clock times, if one is asked for."""
         if not self.is_asked_for:
             return None
+        # A recorder whose battery fails leaves empty files, which have no metadata to agree with.
+        sources = {name: source for name, source in sources.items() if not _is_empty(source)}
         starts = self.starts(sources)
         if untimed := [name for name in sources if name not in starts.times]:
             if not starts.times:
@@ -155,6 +161,10 @@ class Clock:
 
 def no_time(names: list[str]) -> str:
     return f"no time such as 20240501_053000 is in the name or the metadata of {some(names, 3)}"
+
+
+def _is_empty(source: Source) -> bool:
+    return isinstance(source, str) and not (os.path.isfile(source) and os.path.getsize(source))
 
 
 def _fixed(time: datetime) -> timezone:

@@ -1,5 +1,6 @@
 """FFmpeg's packets, decoded one by one so that a bad one costs only itself."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ TAG = re.compile(rb"ID3|TAG|APETAGEX|LYRICSBEGIN")  # joined files have these be
 # These readers leap over damage without a word. Beside each, the most that lies between packets.
 BYTES_BETWEEN = {"aac": 0, "matroska": 256}
 SEARCH_BYTES = 1 << 14
+LONGEST_MP3_FRAME = 1729  # bytes
+SYNC_AND_RATE = 0xFFFF0C  # the bits of a frame's first three bytes that stay the same
 
 
 def open_container(file: View) -> "av.container.InputContainer":
@@ -49,12 +52,16 @@ def intact_until(file: View, seconds: float) -> float:
     Nothing is decoded: junk is either leapt over, or handed out with the frame after it.
     """
     with open_container(file) as container:
-        frames, sync = Frames(file, container), None
+        frames, usual = Frames(file, container), None
+        longest = LONGEST_MP3_FRAME if kind_of(container) == "mp3" else math.inf
         tick = float(container.streams.audio[0].time_base or 0)
         for packet, _ in frames.packets():
-            time, first = (packet.pts or 0) * tick, bytes(packet)[:2]
-            if time >= seconds or frames.skipped_bytes or first != (sync := sync or first):
-                return min(time, seconds) if first else seconds
+            if not packet.size or (time := (packet.pts or 0) * tick) >= seconds:
+                break
+            header = int.from_bytes(bytes(packet)[:3]) & SYNC_AND_RATE
+            usual = usual or header
+            if header != usual or packet.size > longest or frames.skipped_bytes:
+                return time
     return seconds
 
 

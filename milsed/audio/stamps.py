@@ -38,13 +38,13 @@ def parse_time(text: str) -> datetime | None:
 
 
 def time_in_name(path: str) -> datetime | None:
-    """The first in the file's name, or else in a folder for the date and a name for the time."""
+    """The first in the file's name, or the one that a path such as 20240501/053000.WAV spells."""
     file = PurePath(path)
-    for text in file.stem, f"{file.parent.name}_{file.stem}" * (len(file.stem) <= len("053000T")):
-        for match in IN_NAME.finditer(text):
-            year, month, day, _, hour, minute, second, offset = match.groups("")
-            if time := parse_time(f"{year}-{month}-{day}T{hour}:{minute}:{second}{offset}"):
-                return time
+    is_dated = re.fullmatch(r"\d{8}", file.parent.name) and re.fullmatch(r"\d{6}T?", file.stem)
+    for match in IN_NAME.finditer(f"{file.parent.name}_{file.stem}" if is_dated else file.stem):
+        year, month, day, _, hour, minute, second, offset = match.groups("")
+        if time := parse_time(f"{year}-{month}-{day}T{hour}:{minute}:{second}{offset}"):
+            return time
     return None
 
 
