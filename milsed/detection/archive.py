@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from milsed.audio.clock import Clock
 from milsed.core import __version__
 from milsed.core.errors import AudioError
 from milsed.core.outputs import check_outputs, locked
@@ -62,9 +63,10 @@ def detect_to_files(
     channel: int | None,
     scheduler: str | None,
     overwrite: bool,
+    clock: Clock,
 ) -> dict[str, str]:
     search = _Search(detector, channel, paths, score_paths(scores, paths) if scores else {})
-    tables = [*event_outputs(output, paths, format), *([tags] if tags else [])]
+    tables = [*event_outputs(output, paths, format, clock.is_asked_for), *([tags] if tags else [])]
     outputs = [*tables, *search.scores.values()]
     with locked(output, tags), open_journal(output) as journal:
 
@@ -75,13 +77,14 @@ def detect_to_files(
         check(outputs)
         if tags:
             tag_delimiter(tags)  # a wrong extension is refused before the search, not after
+        clock_time = clock.writer(paths)
         clear_drafts(outputs)
         notices = Notices(detector)
         keys = _search(search, journal, notices, scheduler)
         notices.finish()
         if keys:  # or an earlier result would give way to an empty one
             check(tables)  # again, since a search can take days
-            write_events(output, journal.results(keys), format, journal.output_file)
+            write_events(output, journal.results(keys), format, journal.output_file, clock_time)
             if tags:
                 write_tags(tags, journal.results(keys), journal.output_file)
     return notices.failures

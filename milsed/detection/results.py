@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from milsed.audio import Source, cut_audio
+from milsed.audio.clock import Clock, ClockSource, Zone
 from milsed.core.errors import MilsedError
 from milsed.core.outputs import check_outputs, claimed, locked
 from milsed.core.scores import Scores
@@ -57,13 +58,27 @@ class Detections:
         name = self._chosen(name)
         return self.detector.scores({name: self.sources[name]}, channel=self.channel or 0)[name]
 
-    def save(self, path: PathLike, *, format: str | None = None, overwrite: bool = False) -> None:
-        """Write the events: tsv, csv or jsonl to a file; jams, raven or audacity to a folder."""
-        outputs = event_outputs(path, [result.name for result in self.results], format)
+    def save(
+        self,
+        path: PathLike,
+        *,
+        format: str | None = None,
+        timezone: Zone | None = None,
+        recorder_timezone: Zone | None = None,
+        clock_from: ClockSource | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write the events: tsv, csv or jsonl to a file; jams, raven or audacity to a folder.
+
+        With a zone, as in `milsed.summarise`, a file gains the column ``clock_time``.
+        """
+        clock = Clock(timezone, recorder_timezone, clock_from)
+        sources = {result.name: self.sources[result.name] for result in self.results}
+        outputs = event_outputs(path, sources, format, clock.is_asked_for)
         with locked(path):
             check_outputs(outputs, self._inputs(), overwrite=overwrite)
             clear_drafts(outputs)
-            write_events(path, self.results, format)
+            write_events(path, self.results, format, clock_time=clock.writer(sources))
 
     def save_tags(self, path: PathLike, *, overwrite: bool = False) -> None:
         with claimed(path, self._inputs(), overwrite=overwrite):

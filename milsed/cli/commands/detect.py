@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import milsed
+from milsed.cli.commands.summarise import CLOCK, clock_arguments
 from milsed.cli.options import Add, status
 from milsed.core.errors import MilsedError
 from milsed.core.progress import say
@@ -26,6 +27,7 @@ def arguments(add: Add) -> None:
     add("--format", help="tsv, csv or jsonl; or jams, raven or audacity, into a folder")
     add("--tags", metavar="FILE", help="also write each recording's tags")
     add("--scores", metavar="DIR", help="also write frame scores")
+    clock_arguments(add, "also write each event's clock time, in this zone")
     add("--rate", type=int, metavar="HZ", help="of standard input")
     add("--channels", type=int, default=1, metavar="N", help="of standard input (1)")
     add("--pcm", choices=PCM_FORMATS, default="s16", help="of standard input, little-endian (s16)")
@@ -35,6 +37,8 @@ def run(args: Namespace) -> int:
     is_live = args.audio == ["-"]
     if is_live and (args.rate is None or args.output or args.tags or args.scores):
         raise MilsedError("standard input needs its --rate, and its events go to standard output")
+    if is_live and any(getattr(args, name) for name in CLOCK):
+        raise MilsedError("clock times come from files, so standard input has none")
     if not is_live and args.output is None:
         raise MilsedError("say where the events go, as in -o events.tsv")
     thresholds = dict(args.threshold)
@@ -42,7 +46,7 @@ def run(args: Namespace) -> int:
     detector = detector.deciding(thresholds=thresholds, tags=args.tag_rule)
     if is_live:
         return _detect_live(detector, args)
-    passed = "format", "tags", "scores", "channel", "scheduler", "overwrite"
+    passed = "format", "tags", "scores", "channel", "scheduler", "overwrite", *CLOCK
     options = {name: getattr(args, name) for name in passed}
     return status(len(detector.detect_to(args.audio, args.output, **options)))
 
