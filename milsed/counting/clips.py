@@ -144,7 +144,7 @@ def _planned(events: pd.DataFrame, padding: float) -> pd.DataFrame:
 
 
 def _make_room(folder: Path, files: pd.Series, found: Found) -> list[Path]:
-    """The earlier run's files, which may go if unchanged. Whatever else is in the way is refused."""
+    """The earlier run's unchanged files, which may go. Anything else in the way is refused."""
     if not folder.exists():
         return []
     for inner in (path_for(folder, name) for name in {file.split("/")[0] for file in files}):

@@ -37,6 +37,6 @@ def run(args: Namespace) -> int:
         args.events, args.audio, args.output, columns=dict(args.column), **options
     )
     table = summary.table
-    sites = some(list(table["site"].unique()))
-    say(f"{table['events'].sum():,} events at {sites}; {len(table):,} rows are in {args.output}")
+    count, sites = table["events"].sum(), some(list(table["site"].unique()))
+    say(f"{count:,} event{'s' * int(count != 1)} at {sites}; the table is in {args.output}")
     return status(len(summary.failures))
