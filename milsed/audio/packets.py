@@ -1,5 +1,6 @@
 """FFmpeg's packets, decoded one by one so that a bad one costs only itself."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ TAG = re.compile(rb"ID3|TAG|APETAGEX|LYRICSBEGIN")  # joined files have these be
 # These readers leap over damage without a word. Beside each, the most that lies between packets.
 BYTES_BETWEEN = {"aac": 0, "matroska": 256}
 SEARCH_BYTES = 1 << 14
+LONGEST_MP3_FRAME = 1729  # bytes
+SYNC_AND_RATE = 0xFFFF0C  # the bits of a frame's first three bytes that stay the same
 
 
 def open_container(file: View) -> "av.container.InputContainer":
@@ -43,6 +46,25 @@ def end_of(packet: Any) -> float:
     return (packet.pts + (packet.duration or 0)) * float(packet.time_base)
 
 
+def intact_until(file: View, seconds: float) -> float:
+    """How far, up to `seconds`, the frames of an MP3 or a raw AAC file follow one another.
+
+    Nothing is decoded: junk is either leapt over, or handed out with the frame after it.
+    """
+    with open_container(file) as container:
+        frames, usual = Frames(file, container), None
+        longest = LONGEST_MP3_FRAME if kind_of(container) == "mp3" else math.inf
+        tick = float(container.streams.audio[0].time_base or 0)
+        for packet, _ in frames.packets():
+            if not packet.size or (time := (packet.pts or 0) * tick) >= seconds:
+                break
+            header = int.from_bytes(bytes(packet)[:3]) & SYNC_AND_RATE
+            usual = usual or header
+            if header != usual or packet.size > longest or frames.skipped_bytes:
+                return time
+    return seconds
+
+
 class Frames:
     """The frames of the first audio stream.
 
@@ -64,6 +86,19 @@ class Frames:
     def __iter__(self) -> Iterator["av.AudioFrame"]:
         import av
 
+        for packet, place in self.packets():
+            size = packet.size
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.bad_bytes += 0 if TAG.match(bytes(packet)) else size
+                continue
+            self.good_bytes += size
+            self.last_byte = place + size if size else self.last_byte
+            yield from frames
+
+    def packets(self) -> Iterator[tuple["av.Packet", int]]:
+        """Each with its place in the file."""
         stream, reached = self._container.streams.audio[0], 0
         kind = kind_of(self._container)
         between = BYTES_BETWEEN.get(kind)
@@ -75,17 +110,10 @@ class Frames:
                 if reached and place - reached > between and not self._is_tag(reached):
                     self.skipped_bytes += place - reached
                 reached = max(reached, place) + size  # laced packets share a place
-            if packet.stream is not stream:
+            if packet.stream is stream:
+                yield packet, place
+            else:
                 self.others_end = max(self.others_end, end_of(packet))
-                continue
-            try:
-                frames = packet.decode()
-            except av.FFmpegError:
-                self.bad_bytes += 0 if TAG.match(bytes(packet)) else size
-                continue
-            self.good_bytes += size
-            self.last_byte = place + size if size else self.last_byte
-            yield from frames
 
     def _find(self, data: bytes, start: int) -> int:
         if read_at(self._file, start, len(data)) != data:
