@@ -61,12 +61,15 @@ __all__ = [
     "read_labels",
     "register_encoder",
     "register_pooling",
+    "summarise",
     "train",
+    "write_clips",
     "write_report",
 ]
 
 if TYPE_CHECKING:
     from milsed.core.errors import AudioError, MilsedError
+    from milsed.counting import summarise, write_clips
     from milsed.data import Dataset, load_dataset
     from milsed.detection.results import Detections
     from milsed.labels import read_labels

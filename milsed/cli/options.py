@@ -86,3 +86,9 @@ def status(unreadable: int) -> int:
     if unreadable:
         say(f"milsed: {unreadable:,} recording{'s' * (unreadable > 1)} could not be read in full")
     return SOME_UNREADABLE if unreadable else 0
+
+
+def clock_arguments(add: Add, purpose: str) -> None:
+    add("--timezone", metavar="ZONE", help=f"{purpose}: UTC, UTC+2, Europe/Berlin")
+    add("--recorder-timezone", metavar="ZONE", help="that of times in names, if it differs")
+    add("--clock-from", choices=["name", "metadata"], help="believe only this for clock times")

@@ -2,10 +2,10 @@
 
 import math
 
-from milsed.audio import Source
+from milsed.audio import Source, cut_audio
 from milsed.core.scores import Scores
 from milsed.detection.scoring import Scoring
-from milsed.drawing.excerpt import Excerpt, cut_audio
+from milsed.drawing.excerpt import Excerpt
 from milsed.labels import Event, Labels
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from milsed.audio import Source
-from milsed.audio.faults import describe
+from milsed.audio.faults import note_faults
 from milsed.core.errors import AudioError
 from milsed.core.progress import say, some
 from milsed.detection.engine import Searched
@@ -28,14 +28,10 @@ class Notices:
 
     def add(self, name: str, source: Source, outcome: Searched | AudioError) -> None:
         if isinstance(outcome, AudioError):
-            self.failures[name] = str(outcome)
-            say(f"Skipped {outcome}")
-            return
-        if outcome.faults:
-            say(line := describe(source, outcome.faults))
-            if any(fault.is_loss for fault in outcome.faults):
-                self.failures[name] = line
-        self.add_rate(name, outcome.rate)
+            note_faults(self.failures, name, source, outcome)
+        else:
+            note_faults(self.failures, name, source, outcome.faults)
+            self.add_rate(name, outcome.rate)
 
     def add_rate(self, name: str, rate: int) -> None:
         if rate / 2 < self._highest:

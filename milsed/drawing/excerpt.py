@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import soundfile
 
-from milsed.audio import Source, Waveform, open_audio, resample
-from milsed.core.errors import AudioError
+from milsed.audio import Waveform, resample
 from milsed.core.scores import Scores
 from milsed.features.spectral import analysis, fast_length, to_decibels
 from milsed.labels import Event
@@ -89,23 +88,6 @@ class Excerpt:
 
     def spectrogram(self) -> np.ndarray:
         return spectrogram(self.audio, ORDINARY)
-
-
-def cut_audio(source: Source, channel: int | None, start: float, end: float) -> Waveform:
-    if isinstance(source, Waveform):
-        samples, rate = source.samples[round(start * source.rate) :], source.rate
-    else:
-        with open_audio(source, channel=channel, start=start) as recording:
-            blocks, held, rate = [], 0, recording.rate
-            for block in recording.blocks:
-                blocks.append(block)
-                held += len(block)
-                if held >= (end - start) * rate:
-                    break
-        samples = np.concatenate(blocks)
-    if not len(samples):
-        raise AudioError(f"the audio ends before {start:g} s")
-    return Waveform(samples[: round((end - start) * rate)], rate)
 
 
 def spectrogram(audio: Waveform, view: View, focus: tuple[float, float] = (0, 1)) -> np.ndarray:

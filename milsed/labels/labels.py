@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EVENT_COLUMNS = ["filename", "onset", "offset", "event_label"]
+CLOCK_COLUMN = "clock_time"
 MAX_SECONDS = 1e7
 MAX_CLASSES = 10_000
 

@@ -10,10 +10,11 @@ from typing import IO, NamedTuple
 from milsed.core.errors import MilsedError
 from milsed.core.storage import PathLike, atomic_file, path_for
 from milsed.labels.cells import escape_formula
-from milsed.labels.labels import EVENT_COLUMNS, Event
+from milsed.labels.labels import CLOCK_COLUMN, EVENT_COLUMNS, Event
 from milsed.labels.values import escape_tag
 
 Opener = Callable[[PathLike], AbstractContextManager[IO[str]]]
+ClockTime = Callable[[str, float], str]  # of a recording's name, and seconds into it
 
 
 class FileResult(NamedTuple):
@@ -44,25 +45,34 @@ def _confidence(event: Event) -> str:
     return "" if event.confidence is None else f"{event.confidence:.3f}"
 
 
-def _tsv(file: IO[str], results: Iterable[FileResult]) -> None:
+def _clock(clock_time: ClockTime | None, name: str, event: Event) -> dict[str, str]:
+    return {CLOCK_COLUMN: clock_time(name, event.onset)} if clock_time else {}
+
+
+def _tsv(file: IO[str], results: Iterable[FileResult], clock_time: ClockTime | None) -> None:
     table = csv.writer(file, delimiter="\t", lineterminator="\n")
-    table.writerow(EVENT_COLUMNS)
+    table.writerow(header := EVENT_COLUMNS + [CLOCK_COLUMN] * bool(clock_time))
     for name, _, events, *_ in results:
-        table.writerows([[name, *_times(e), _label(e)] for e in events] or [[name, "", "", ""]])
+        rows = [[*_times(e), _label(e), *_clock(clock_time, name, e).values()] for e in events]
+        table.writerows([name, *row] for row in rows or [[""] * len(header[1:])])
 
 
-def _csv(file: IO[str], results: Iterable[FileResult]) -> None:
+def _csv(file: IO[str], results: Iterable[FileResult], clock_time: ClockTime | None) -> None:
     table = csv.writer(file, lineterminator="\n")
-    table.writerow([*EVENT_COLUMNS, "confidence"])
-    for result in results:
-        rows = [[*_times(e), escape_formula(_label(e)), _confidence(e)] for e in result.events]
-        table.writerows([escape_formula(result.name), *row] for row in rows or [[""] * 4])
+    table.writerow(header := [*EVENT_COLUMNS, "confidence"] + [CLOCK_COLUMN] * bool(clock_time))
+    for name, _, events, *_ in results:
+        rows = [
+            [*_times(e), escape_formula(_label(e)), _confidence(e), *clock.values()]
+            for e in events
+            for clock in [_clock(clock_time, name, e)]
+        ]
+        table.writerows([escape_formula(name), *row] for row in rows or [[""] * len(header[1:])])
 
 
-def _json_lines(file: IO[str], results: Iterable[FileResult]) -> None:
-    for result in results:
-        for record in [event_record(event) for event in result.events] or [{}]:
-            print(json.dumps({"filename": result.name, **record}, ensure_ascii=False), file=file)
+def _json_lines(file: IO[str], results: Iterable[FileResult], clock_time: ClockTime | None) -> None:
+    for name, _, events, *_ in results:
+        for record in [{**event_record(e), **_clock(clock_time, name, e)} for e in events] or [{}]:
+            print(json.dumps({"filename": name, **record}, ensure_ascii=False), file=file)
 
 
 def _audacity(file: IO[str], result: FileResult) -> None:
@@ -119,9 +129,13 @@ def sidecar_path(folder: PathLike, name: str, format: str) -> Path:
     return path_for(folder, name + SIDECAR_FORMATS[format][0])
 
 
-def event_outputs(path: PathLike, names: Iterable[str], format: str | None) -> list[PathLike]:
+def event_outputs(
+    path: PathLike, names: Iterable[str], format: str | None, has_clock: bool = False
+) -> list[PathLike]:
     """The files that writing these recordings' events would make."""
     format = event_format(path, format)
+    if has_clock and format not in TABLE_FORMATS:
+        raise MilsedError(f"{format} has no place for clock times; write .csv, .tsv or .jsonl")
     return [path] if format in TABLE_FORMATS else [sidecar_path(path, n, format) for n in names]
 
 
@@ -130,11 +144,12 @@ def write_events(
     results: Iterable[FileResult],
     format: str | None = None,
     opener: Opener = atomic_file,
+    clock_time: ClockTime | None = None,
 ) -> None:
     format = event_format(path, format)
     if format in TABLE_FORMATS:
         with opener(path) as file:
-            TABLE_FORMATS[format](file, results)
+            TABLE_FORMATS[format](file, results, clock_time)
         return
     for result in results:
         with opener(sidecar_path(path, result.name, format)) as file:

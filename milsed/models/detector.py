@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from milsed.audio import Source, Waveform, name_audio
+from milsed.audio.clock import Clock, ClockSource, Zone
 from milsed.audio.limits import UnlessMono
 from milsed.audio.mixing import array_to_mono
 from milsed.core.errors import AudioError, MilsedError
@@ -214,11 +215,15 @@ class Detector(ABC):
         scores: PathLike | None = None,
         channel: int | None = None,
         scheduler: str | None = None,
+        timezone: Zone | None = None,
+        recorder_timezone: Zone | None = None,
+        clock_from: ClockSource | None = None,
         overwrite: bool = False,
     ) -> dict[str, str]:
         """Search an archive into files, as ``milsed detect`` does; if stopped, call it again.
 
         An output that exists needs `overwrite`, unless the unfinished search wrote it.
+        With a zone, as in `milsed.summarise`, the events gain the column ``clock_time``.
 
         Returns
         -------
@@ -230,6 +235,7 @@ class Detector(ABC):
             "channel": self.channel(channel),
             "scheduler": scheduler,
             "overwrite": overwrite,
+            "clock": Clock(timezone, recorder_timezone, clock_from),
         }
         return detect_to_files(self, name_audio(audio), output, **options)
 

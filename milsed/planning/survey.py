@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from milsed.audio import open_audio, resample
+from milsed.audio import cut_audio, open_audio, resample
 from milsed.core.errors import AudioError, MilsedError
 from milsed.core.parallel import parallel_map
 from milsed.core.spans import Span, State
@@ -146,15 +146,11 @@ def _excerpt(path: str, span: Span, rate: int, channel: int | None) -> np.ndarra
     """The start of a bag, or an event with background around it. Unreadable audio is silence."""
     size = span.end - span.start
     margin = 0 if _is_bag(span) else 4 * size or EXCERPT_SAMPLES / 16 / rate
-    seconds, blocks = min(EXCERPT_SAMPLES / rate, size + 2 * margin), list[np.ndarray]()
+    seconds = min(EXCERPT_SAMPLES / rate, size + 2 * margin)
     start = max(0.0, span.start - min(margin, seconds / 4))
-    with suppress(AudioError), open_audio(path, channel=channel, start=start) as recording:
-        for block in recording.blocks:
-            blocks.append(block)
-            if sum(map(len, blocks)) >= seconds * recording.rate:
-                break
-        waveform = np.concatenate(blocks)[: max(1, round(seconds * recording.rate))]
-        return resample(waveform, recording.rate, rate)
+    with suppress(AudioError):
+        audio = cut_audio(path, channel, start, start + seconds)
+        return resample(audio.samples, audio.rate, rate)
     return np.zeros(1, np.float32)
 
 

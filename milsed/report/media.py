@@ -8,10 +8,11 @@ from typing import Any
 import matplotlib.image
 import numpy as np
 
+from milsed.audio import cut_audio
 from milsed.core.errors import AudioError
 from milsed.core.scores import Scores
 from milsed.detection.excerpts import scores_between
-from milsed.drawing.excerpt import COLUMNS, cut_audio, playable, spectrogram
+from milsed.drawing.excerpt import COLUMNS, playable, spectrogram
 from milsed.labels import Event, Labels
 from milsed.models import Detector
 from milsed.report.candidates import Candidate

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 import milsed
-from milsed.cli.options import Add, repeated, status
+from milsed.cli.options import Add, clock_arguments, repeated, status
 from milsed.core.progress import say, some
 
 SHARED = ["--column", "--overwrite"]
@@ -22,12 +22,6 @@ def arguments(add: Add) -> None:
     add("--presence", metavar="FILE", help="also write a site-by-day table of 1, 0 and empty")
     add("--plot", metavar="FILE.png", help="also draw activity by date and hour")
     add("--trust-headers", action="store_true", help="do not decode FLAC or MP3 to find damage")
-
-
-def clock_arguments(add: Add, purpose: str) -> None:
-    add("--timezone", metavar="ZONE", help=f"{purpose}: UTC, UTC+2, Europe/Berlin")
-    add("--recorder-timezone", metavar="ZONE", help="that of times in names, if it differs")
-    add("--clock-from", choices=["name", "metadata"], help="believe only this for clock times")
 
 
 def run(args: Namespace) -> int:

@@ -12,6 +12,7 @@ from milsed.labels.formats import (
     jams_file,
     json_records,
     label_studio,
+    own_table,
     praat,
     raven,
     rttm,
@@ -41,6 +42,8 @@ FORMATS += TAG_FORMATS
 
 
 def format_of(source: Source) -> Format:
+    if own_table.recognises(source):  # the others would split it into cells just to look
+        return own_table
     for format in FORMATS:
         if format.recognises(source):
             return format
