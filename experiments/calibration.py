@@ -15,17 +15,19 @@ from sklearn.metrics import brier_score_loss
 import milsed
 from milsed.cli.parser import Parser
 from milsed.labels import Labels
-from milsed.metrics.overlap import overlap_graph
+from milsed.metrics.overlap import overlap_pairs
 from milsed.studies import run_script
 
 BINS = 10
 
 
 def judged(found: milsed.Detections, truth: Labels) -> pd.DataFrame:
-    """The events, with whether each overlaps a true one enough."""
-    files = [((truth.events or {})[result.name], result.events) for result in found.results]
-    graph = overlap_graph(files, sorted({*truth.classes, *found.detector.classes}))
-    return found.events.assign(correct=graph.sum(axis=0) > 0)
+    """The events, with whether each pairs with a true one."""
+    correct = []
+    for result in found.results:
+        paired = overlap_pairs((truth.events or {})[result.name], result.events)
+        correct += [event in paired for event in result.events]
+    return found.events.assign(correct=correct)
 
 
 def reviewed(events: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from milsed.core.progress import say
 from milsed.core.spans import State
 from milsed.labels import Event, Labels
 from milsed.labels.verdicts import agreed
-from milsed.metrics.overlap import overlap_graph
+from milsed.metrics.overlap import overlap_pairs
 from milsed.metrics.unknown import judged_events, unknown_tags
 
 
@@ -80,7 +80,9 @@ def _by_verdicts(
     outcomes, lowest, given = {}, dict(thresholds), 0
     for name in filter(truth.is_only_reviewed, found):
         said = {Event(*v.place): bool(v.correct) for v in agreed(truth.verdicts[name])}
-        outcomes[name] = {e: said[place] for e, place in _pairs(list(said), found[name]).items()}
+        outcomes[name] = {
+            e: said[place] for e, place in overlap_pairs(list(said), found[name]).items()
+        }
         given += len(said)
         for event in outcomes[name]:
             if _score(event) < lowest[event.label] and not _follows(event, found[name], follow):
@@ -111,22 +113,10 @@ def _score(event: Event) -> float:
 def _by_boxes(truth: Labels, name: str, events: list[Event]) -> dict[Event, bool]:
     boxes, spans = (truth.events or {})[name], truth.spans.get(name, [])
     windows = [span for span in spans if span.state == State.SOMEWHERE]
-    paired = _pairs(boxes, events)
+    paired = overlap_pairs(boxes, events)
 
     def is_in_window(event: Event) -> bool:
         middle = (event.onset + event.offset) / 2
         return any(w.label == event.label and w.start <= middle <= w.end for w in windows)
 
     return {e: e in paired or is_in_window(e) for e in judged_events(boxes, spans, events)[0]}
-
-
-def _pairs(truth: list[Event], best_first: list[Event]) -> dict[Event, Event]:
-    """The best detections choose first, so that the pairs are the same at any threshold."""
-    classes = list({event.label for event in (*truth, *best_first)})
-    graph = overlap_graph([(truth, best_first)], classes).tocoo()
-    pairs, taken = {}, set()
-    for guess, true in sorted(zip(graph.col.tolist(), graph.row.tolist(), strict=True)):
-        if true not in taken and best_first[guess] not in pairs:
-            pairs[best_first[guess]] = truth[true]
-            taken.add(true)
-    return pairs
