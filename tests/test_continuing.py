@@ -24,7 +24,9 @@ def write(folder, count, kinds, seed):
         for slot, kind in enumerate(rng.choice(kinds, 4)):
             sound, at = sweep(rng, *SOUNDS[kind]), int((1 + 5.5 * slot + 2 * rng.random()) * CALL)
             audio[at : at + len(sound)] += sound
-            events.setdefault(name, []).append(Event(at / RATE, (at + len(sound)) / RATE, str(kind)))
+            events.setdefault(name, []).append(
+                Event(at / RATE, (at + len(sound)) / RATE, str(kind))
+            )
         soundfile.write(folder / name, audio, RATE)
     return Labels.from_events(events).event_table()
 

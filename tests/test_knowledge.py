@@ -116,3 +116,14 @@ def test_a_large_group_is_not_held_out_for_a_small_share():
     names = [str(n) for n in range(40)]
     tags, groups = np.arange(40)[:, None] % 2 == 0, [str(n // 20) for n in range(40)]
     assert len(split(milsed.Dataset(names, names, ["a"], tags, groups), 0.15, 0)[1]) == 0
+
+
+def test_verdicts_add_to_a_recordings_boxes_and_overrule_the_one_that_they_name(tones):
+    boxes = pd.read_table(tones / "train_events.tsv")
+    both = boxes[boxes["filename"] == "train003.wav"]
+    verdicts = both[both["event_label"] == "hum"].assign(correct="no")
+    dataset = milsed.load_dataset(tones / "train", boxes, events=verdicts)
+    assert {span[:2] for span in dataset.known(3)} == {
+        (State.THROUGHOUT, "whistle"),
+        (State.ABSENT, "hum"),
+    }

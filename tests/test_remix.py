@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from milsed import Dataset, load_recipe
-from milsed.core.spans import State
+from milsed.core.spans import Span, State
 from milsed.data.augment import remix
 from milsed.data.entries import Entries
 from milsed.features import make_extractor
@@ -192,3 +192,9 @@ def test_contrast_scales_the_ranges_of_spectrum_and_loudness_within_its_setting(
     np.testing.assert_allclose(np.min(ranges, axis=0), [0.7, 0.6], atol=0.02)
     np.testing.assert_allclose(np.max(ranges, axis=0), [1.5, 1.4], atol=0.02)
     np.testing.assert_allclose(np.isclose(ranges, 1).mean(axis=0), 0.5, atol=0.1)
+
+
+def test_the_model_never_labels_a_sound_that_a_reviewer_rejected():
+    reviewed = examples()
+    reviewed.dataset.spans["loud"] = [Span(State.SOMEWHERE, "b"), Span(State.ABSENT, "b", 1.2, 1.8)]
+    assert labels_of(reviewed).rows[:, 1].tolist() == [State.UNKNOWN]

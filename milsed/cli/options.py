@@ -9,6 +9,7 @@ from milsed.core.progress import say
 
 Add = Callable[..., object]  # a parser's add_argument
 SOME_UNREADABLE = 3
+CLOCK = "timezone", "recorder_timezone", "clock_from"
 DEEPEST_KEY = 32
 
 
@@ -55,7 +56,9 @@ SHARED: dict[str, dict[str, Any]] = {
     "--runs": {"choices": ["one", "many"], "help": "how many events a run of calls is"},
     "--recipe": {"default": "default", "metavar": "NAME|FILE.toml", "help": "see `milsed recipes`"},
     "--column": repeated(
-        pair, "ROLE=HEADER", "name the filename, label, onset, offset, duration or group column"
+        pair,
+        "ROLE=HEADER",
+        "name the column for filename, label, onset, offset, duration, group, correct",
     ),
     "--channel": {
         "type": int,

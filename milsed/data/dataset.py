@@ -13,7 +13,7 @@ from milsed.core.progress import say, some
 from milsed.core.spans import Span, State, only_around_boxes, without_times
 from milsed.core.storage import PathLike, digest, file_stamp
 from milsed.labels import Labels, folder_labels, match_names, read_each, read_labels, spelled_as
-from milsed.labels.labels import in_layers
+from milsed.labels.labels import in_layers, with_verdicts
 from milsed.labels.spelling import class_key
 
 Listened = Literal["all", "boxes"]
@@ -136,19 +136,22 @@ class Dataset:
     def with_events(self, audio: PathLike, events: Any) -> "Dataset":
         """Add the times of some clips in the folder `audio`, which need not be here already.
 
-        A clip keeps its group, and any tag for which it is given no time.
+        A clip keeps its group, and any tag for which it is given no time. Verdicts only add.
         """
         found, timed = find_audio(audio), read_labels(events)
         if timed.events is None:
             raise MilsedError(f"{events} holds tags only, where event times are expected")
         timed = spelled_as(_present(timed, found, audio), self.classes)
         labels, paths, spans = self.labels, self.sources, {}
+        rows = {name: row for row, name in enumerate(self.names)}
         by_path = {os.path.abspath(path): name for name, path in paths.items()}
         for name, tags in timed.tags.items():
             path = found[name]
             own = by_path.get(os.path.abspath(path)) or (path if name in paths else name)
             untimed = [Span(State.SOMEWHERE, t) for t in sorted(labels.tags.get(own, tags) - tags)]
             paths[own], spans[own] = path, in_layers([*timed.spans_of(name), *untimed])
+            if own in rows and timed.is_only_reviewed(name):
+                spans[own] = with_verdicts(self.known(rows[own]), timed.spans_of(name))
             labels.tags[own] = labels.tags.get(own, set()) | tags
             if labels.groups.get(own, own) == own and name in timed.groups:
                 labels.groups[own] = timed.groups[name]

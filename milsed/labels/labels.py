@@ -45,6 +45,13 @@ def in_layers(spans: Iterable[Span]) -> list[Span]:
     return sorted(dict.fromkeys(spans), key=layer)
 
 
+def with_verdicts(known: Sequence[Span], verdicts: Sequence[Span]) -> list[Span]:
+    """A rejection takes away a box of the same class and times, which is that very detection."""
+    rejected = {span[1:] for span in verdicts if span.is_rejection}
+    said = [span for span in verdicts if span != Span(State.UNKNOWN)]
+    return in_layers([*(span for span in known if span[1:] not in rejected), *said])
+
+
 def _unique(events: Iterable[Event]) -> list[Event]:
     return [event for _, event in sorted({event[:3]: event for event in events}.items())]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from milsed.models.folder import (
     Combination,
     Manifest,
     Rule,
+    check_apart,
     claimed_model_folder,
     copy_model,
     new_model_folder,
@@ -53,9 +53,7 @@ def ensemble(
     for model in models:
         if differing := sorted(set(model.classes) ^ set(first.classes)):
             raise MilsedError(f"{first.folder} and {model.folder} differ in {some(differing)}")
-        inner, outer = sorted([Path(output).resolve(), model.folder.resolve()], reverse=True)
-        if inner.is_relative_to(outer):
-            raise MilsedError(f"{output} is, holds or is in a member; choose another folder")
+        check_apart(output, model.folder, "a member")
 
     if rule == "vote":
         weights, decision = _accuracies(models), Decision(tags="model")

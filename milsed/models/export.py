@@ -34,7 +34,8 @@ def export(model: Detector | PathLike, output: PathLike, *, overwrite: bool = Fa
     """Write a model or an ensemble from ``waveform`` (samples) to ``scores`` (frames, classes).
 
     Its metadata holds, as JSON: ``classes``, ``sample_rate``, ``frame_seconds``,
-    ``thresholds``, ``decision``, and ``max_seconds``, which is null if any length will do.
+    ``thresholds``, ``decision``, a calibrated model's ``probabilities``, and ``max_seconds``,
+    which is null if any length will do.
     """
     model = model if isinstance(model, Detector) else load(model)
     with claimed(output, model.files(), overwrite=overwrite), atomic_file(output, "wb") as file:
@@ -59,6 +60,7 @@ def _exported(model: Detector) -> onnx.ModelProto:
         "max_seconds": min((f.window for f in framings if not f.is_local), default=None),
         "thresholds": model.thresholds.tolist(),
         "decision": model.decision.model_dump(),
+        "probabilities": model.manifest.probabilities,
     }
     onnx.helper.set_model_props(exported, {key: json.dumps(v) for key, v in metadata.items()})
     return exported

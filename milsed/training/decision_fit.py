@@ -23,7 +23,6 @@ THRESHOLDS = expit(np.arange(-1.5, 4.1, 0.5))
 EDGES = (0.2, 0.35, 0.5, 0.65)
 GAPS = (0, 1, 3, 6, 12)  # score frames
 MOST_PIECES = 400
-LEAST_RESCALING = 0.3
 
 
 class Fitted(NamedTuple):
@@ -47,15 +46,20 @@ def fit_decision(
     return Fitted(rule, held.validation(decision, thresholds))
 
 
-def rescaled(decision: Decision, own: HeldOut, other: HeldOut) -> Decision:
-    """For other scores of the same pieces: where they find as many tags as these do."""
-    peaks = [np.sort([s.values.max(axis=0) for s in held.scores], None) for held in (own, other)]
-    if not (found := int(np.sum(peaks[0] >= decision.threshold))):
-        return decision
-    factor = float(np.clip(peaks[1][-found] / peaks[0][-found], LEAST_RESCALING, 1))
-    edge = decision.edge_threshold and round(factor * decision.edge_threshold, 3)
-    threshold = round(factor * decision.threshold, 3)
-    return decision.model_copy(update={"threshold": threshold, "edge_threshold": edge})
+def for_two_stages(decision: Decision, held: HeldOut, labels: FrameLabels) -> Decision:
+    """Where to start from, for scores on another scale: where as many tags are found as are true.
+
+    The backbone hears a whole run of calls, so a weak one need not lean on a sure one.
+    """
+    keys, classes = held.examples.recipe.planned, held.examples.dataset.classes
+    peaks = np.sort([scores.values.max(axis=0) for scores in held.scores], None)
+    even = peaks[-max(1, _tags(held.truth(labels), classes).sum())]
+    threshold = round(float(even.clip(THRESHOLDS[0], decision.threshold)), 2)
+    changes = {"threshold": threshold, "follow": 0.0}
+    if decision.edge_threshold and "decision.edge_threshold" in keys:
+        share = threshold / decision.threshold
+        changes["edge_threshold"] = round(share * decision.edge_threshold, 2)
+    return decision.model_copy(update=changes)
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:

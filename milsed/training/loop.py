@@ -19,7 +19,7 @@ from milsed.recipes.schema import Decision
 from milsed.training.assembly import assemble
 from milsed.training.bags import prefetched
 from milsed.training.checkpoint import Checkpoint
-from milsed.training.decision_fit import MOST_PIECES, fit_decision, rescaled
+from milsed.training.decision_fit import MOST_PIECES, fit_decision, for_two_stages
 from milsed.training.examples import Examples, Piece
 from milsed.training.frame_labels import FrameLabels, ModelLabels
 from milsed.training.held_out import HeldOut, Scored
@@ -207,8 +207,8 @@ class Run:
         own = fit_decision(held, boxed, labels, self.recipe.decision)
         state.progress.rules, state.validation = [own.rule], own.validation
         if teacher:
-            both = teacher.second_stage(held)
-            start = rescaled(self.recipe.decision, held, both) if labels else self.recipe.decision
+            both, start = teacher.second_stage(held), self.recipe.decision
+            start = for_two_stages(start, both, labels) if labels else start
             second = fit_decision(both, teacher.second_stage(boxed), labels, start)
             state.progress.rules.append(second.rule)
             state.two_stage = second.validation

@@ -53,8 +53,16 @@ def label_events(
 
     rows, peaks, alone = [], [], []
     for bag in scored:
-        found = list(_events(examples, bag, kinds, is_blind))
         entry, first, last = bag.piece
+        denied = examples.timeline(entry).where(State.ABSENT)[:, 1:].tolist()
+        found = [
+            (place, start, stop)
+            for place, start, stop in _events(examples, bag, kinds, is_blind)
+            if not any(
+                column == bag.columns[place] and a < first + stop and b > first + start
+                for column, a, b in denied
+            )
+        ]
         sounding = np.zeros(last - first, int)
         for _, start, stop in found:
             sounding[start:stop] += 1

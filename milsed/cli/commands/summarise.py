@@ -3,11 +3,10 @@
 from argparse import Namespace
 
 import milsed
-from milsed.cli.options import Add, clock_arguments, repeated, status
+from milsed.cli.options import CLOCK, Add, clock_arguments, repeated, status
 from milsed.core.progress import say, some
 
 SHARED = ["--column", "--overwrite"]
-CLOCK = "timezone", "recorder_timezone", "clock_from"
 
 
 def arguments(add: Add) -> None:
