@@ -37,6 +37,10 @@ class Piece(NamedTuple):
     is_first: bool
     is_last: bool
 
+    def own(self, rows: np.ndarray, skipped: int, count: int) -> np.ndarray:
+        """Of overlapping pieces' rows, `count` after `skipped`, and those at a recording's ends."""
+        return rows[0 if self.is_first else skipped : None if self.is_last else skipped + count]
+
 
 class Describer(Protocol):
     """Turns sound into rows, a piece at a time. `identity` holds all that decides them."""
