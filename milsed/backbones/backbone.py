@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +55,8 @@ class Backbone:
         What it takes, in Hz, in seconds and in samples.
     output, frames, size
         The tensor that it gives, and that tensor's shape for one window.
+    identity
+        The same for any copy of these weights with these settings.
     files
         Where each of its files is, by the name that a copy must have. The model is first.
     """
@@ -70,13 +71,14 @@ class Backbone:
     ) -> None:
         self.name, self._place = name, place
         network = _read(place.model, name)
-        self._weights = [place.model, *network.data_files.values()]
         self.files = {place.model.name: place.model, **network.data_files}
+        weights = [_file_digest(path) for path in self.files.values()]
         if place.config is not None:
             self.files[CONFIG_FILE] = place.config
         source = self._only_input(network)
         fixed = yamnet.SAMPLES if self._takes_patches else source.shape[-1]
         self._settle(network, fixed, rate, window, output)
+        self.identity = digest(*weights, f"{self.rate} {self.samples} {self.output}")
         last_axes = yamnet.PATCH if self._takes_patches else (self.samples,)
         self._shape = (1,) * (len(source.shape) - len(last_axes)) + last_axes
         try:
@@ -90,13 +92,6 @@ class Backbone:
 
     def __repr__(self) -> str:
         return f"<Backbone {self.name}: {self.window:g} s at {self.rate} Hz to {self.size} values>"
-
-    @cached_property
-    def identity(self) -> str:
-        """The same for any copy of these weights with these settings."""
-        return digest(
-            *map(_file_digest, self._weights), f"{self.rate} {self.samples} {self.output}"
-        )
 
     def embed(self, windows: np.ndarray) -> np.ndarray:
         """From (n, samples) at `rate`, at whatever level they have, to (n, frames, size)."""

@@ -61,7 +61,8 @@ class EmbeddingCache:
             sound = waveform[round(number * self.hop * backbone.rate) :][: len(window)]
             window[: len(sound)] = sound
         embeddings = backbone.embed(windows)
-        embeddings[~windows.any(axis=1)[:, None, None] & ~np.isfinite(embeddings)] = 0  # silence
+        is_silent = ~windows.any(axis=1)  # for which a model may divide 0 by 0
+        embeddings[is_silent] = np.nan_to_num(embeddings[is_silent], posinf=0, neginf=0)
         if not (np.abs(embeddings) <= np.finfo(np.float16).max).all():
             raise MilsedError(f"{backbone.name} gives values that are NaN or beyond ±65,504")
         return embeddings.astype("<f2")

@@ -10,7 +10,7 @@ from milsed.backbones.store import Stored
 from milsed.core.parallel import parallel_map
 from milsed.search.by_spectrogram import Pictures, matches_in
 from milsed.search.listeners import Listener, Views
-from milsed.search.scanning import Best, Block, Match, Stretch, despite, in_blocks, tops
+from milsed.search.scanning import Best, Block, Match, Stretch, in_blocks, kept_share, tops
 from milsed.search.spectrograms import frame_seconds
 from milsed.search.templates import moving_sum
 from milsed.search.whitening import Whitening, unit
@@ -39,8 +39,9 @@ class _Probe(NamedTuple):
         """For a start at each cell."""
         own = np.stack([moving_sum(row, self.cells) for row in likeness[self.rows]]) / self.cells
         mean, wanted, unwanted = np.split(own, [1, 1 + self.wanted])
-        score = MEAN_SHARE * mean[0] + (1 - MEAN_SHARE) * wanted.max(axis=0)
-        return despite(score, unwanted.max(axis=0)) if len(unwanted) else np.asarray(score)
+        likest = wanted.max(axis=0)
+        score = MEAN_SHARE * mean[0] + (1 - MEAN_SHARE) * likest
+        return np.asarray(score * kept_share(likest, unwanted.max(axis=0, initial=-1)))
 
 
 def candidates(

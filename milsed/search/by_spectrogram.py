@@ -7,7 +7,7 @@ import numpy as np
 
 from milsed.backbones.store import Stored
 from milsed.core.parallel import parallel_map
-from milsed.search.scanning import Best, Block, Match, Stretch, despite, in_blocks, tops
+from milsed.search.scanning import Best, Block, Match, Stretch, in_blocks, kept_share, tops
 from milsed.search.spectrograms import frame_seconds
 from milsed.search.templates import Template
 
@@ -51,7 +51,7 @@ def matches_in(
     unwanted, done = _likeness_at(block.rows, middles, pictures.unwanted), 0
     frame = frame_seconds(rate)
     for template, middles, likeness in found:
-        scores = despite(likeness, unwanted[done : done + len(middles)])
+        scores = likeness * kept_share(likeness, unwanted[done : done + len(middles)])
         done += len(middles)
         for middle, score in zip(middles[scores > least], scores[scores > least], strict=True):
             name, place = block.source(middle)

@@ -115,9 +115,11 @@ def tops(curve: np.ndarray, reach: int, least: float) -> np.ndarray:
     return places
 
 
-def despite(likeness: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
-    """Lower a score by how much more its sound is like a counter-example than like an example."""
-    return np.asarray(likeness * np.exp(-np.maximum(unwanted - likeness, 0) / DOUBT))
+def kept_share(wanted: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
+    """Of a score, given the likenesses to the nearest example and the nearest counter-example.
 
-
-DOUBT = 0.1
+    It is the ratio of their distances, so that a counter-example that fits only loosely, as
+    some always does, takes little.
+    """
+    distance = np.maximum(1 - wanted, 1e-6)
+    return np.asarray(np.clip((1 - unwanted) / distance, 0, 1))

@@ -18,21 +18,22 @@ from milsed.search.spectrograms import FLOOR_FRAMES, frame_seconds, levels_of
 LONGEST_EXAMPLE = 60.0
 LEAST_CONTEXT_FRAMES = 16  # less cannot show what the background is
 LEAST_TRIMMED_FRAMES, LEAST_TRIMMED_DB = 32, 10.0
-SPECTRUM_SAMPLES = 256
+SPECTRUM_SAMPLES = 512
 BACKGROUND_PERCENTILE = 30
-FITTING_PERCENTILE, QUIETER = 30, 1
+FITTING_PERCENTILE = 10  # of the frequencies, at which a made-up background may be too loud
 FAINTEST_BACKGROUND = 10**-5.0  # of the example's strongest component, in power
-SAMPLED_RECORDINGS = 8
+SAMPLED_RECORDINGS, SAMPLED_SECONDS = 8, 4.0
 FADE_SECONDS = 0.005
 
 
 class Sound(NamedTuple):
-    """The example is from sample `start` to `stop`."""
+    """The example is from sample `start` to `stop`. If it was cut out, the rest is made up."""
 
     waveform: np.ndarray
     rate: int
     start: int
     stop: int
+    was_cut_out: bool = False
 
     @property
     def seconds(self) -> float:
@@ -51,14 +52,15 @@ class Sound(NamedTuple):
     def at(self, rate: int) -> "Sound":
         waveform, ratio = resample(self.waveform, self.rate, rate), rate / self.rate
         start = min(round(self.start * ratio), len(waveform) - 1)
-        return Sound(waveform, rate, start, max(start + 1, round(self.stop * ratio)))
+        stop = max(start + 1, round(self.stop * ratio))
+        return Sound(waveform, rate, start, stop, self.was_cut_out)
 
     def around(self, samples: int, shift: int = 0) -> "Sound":
         """At most this much, with the example as near to the middle as the recording allows."""
         first = (self.start + self.stop - samples) // 2 + shift
         first = max(0, min(first, len(self.waveform) - samples))
         start, stop = max(0, self.start - first), min(samples, self.stop - first)
-        return Sound(self.waveform[first : first + samples], self.rate, start, stop)
+        return self._replace(waveform=self.waveform[first:][:samples], start=start, stop=stop)
 
 
 def read_sound(example: Example, channel: int | None, context: float) -> Sound:
@@ -109,7 +111,7 @@ def samples_of(paths: Sequence[str], channel: int | None) -> list[Waveform]:
     found = []
     for path in paths[:: max(1, len(paths) // SAMPLED_RECORDINGS)][:SAMPLED_RECORDINGS]:
         with suppress(AudioError):  # the index has no more need of it
-            found.append(cut_audio(path, channel, 0, 4))
+            found.append(cut_audio(path, channel, 0, SAMPLED_SECONDS))
     return found
 
 
@@ -119,13 +121,13 @@ def in_background(sound: Sound, archive: Iterable[Waveform], context: float) -> 
     heard = [np.log(floor + 1e-9 * floor.max()) for floor in floors if floor.any()]
     own = _spectra(sound.waveform)
     colour = np.exp(np.mean(heard, axis=0)) if heard else np.ones(own.shape[1])
-    gain = np.percentile(floor_spectrum(sound.waveform) / colour, FITTING_PERCENTILE) * QUIETER
+    gain = np.percentile(floor_spectrum(sound.waveform) / colour, FITTING_PERCENTILE)
     gain = max(gain, FAINTEST_BACKGROUND * own.max() / colour[own.max(axis=0).argmax()])
     context = max(context, 2 * sound.seconds, FLOOR_FRAMES * frame_seconds(sound.rate))
     side = round(context * sound.rate)
     scene = noise(gain * colour, len(sound.waveform) + 2 * side)
     lay(sound.waveform, scene, side, sound.rate)
-    return Sound(scene, sound.rate, sound.start + side, sound.stop + side)
+    return Sound(scene, sound.rate, sound.start + side, sound.stop + side, was_cut_out=True)
 
 
 def floor_spectrum(waveform: np.ndarray) -> np.ndarray:
@@ -153,6 +155,6 @@ def lay(waveform: np.ndarray, scene: np.ndarray, at: int, rate: int) -> None:
 
 
 def _spectra(waveform: np.ndarray) -> np.ndarray:
-    size, taper = SPECTRUM_SAMPLES * 2, np.hanning(SPECTRUM_SAMPLES * 2)
+    size, taper = SPECTRUM_SAMPLES, np.hanning(SPECTRUM_SAMPLES)
     frames = sliding_window_view(np.pad(waveform, (0, max(0, size - len(waveform)))), size)
     return np.asarray(np.abs(np.fft.rfft(frames[:: size // 2] * taper)) ** 2 / (taper @ taper))

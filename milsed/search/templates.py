@@ -9,9 +9,10 @@ from milsed.features.spectral import band_corners
 from milsed.search.sounds import Sound
 from milsed.search.spectrograms import STEPS_PER_DB, frame_seconds, rises_of, settings_for
 
-MARGIN_SHARE, LONGEST_MARGIN_FRAMES = 0.3, 6  # the quiet around a sound is part of its shape
+MARGIN_SHARE, LONGEST_MARGIN_FRAMES = 0.4, 6  # the quiet around a sound is part of its shape
 MOST_COLUMNS = 24  # a longer sound's frames are pooled, which also forgives its tempo
 OUTLYING_SHARE, SPARE_BANDS = 0.03, 6
+EDGE_SHARE = 0.25  # of the strongest band's energy
 LEAST_SPREAD = 1.0 * STEPS_PER_DB  # or the faintest flutter could be a perfect match
 
 
@@ -59,13 +60,14 @@ def template_of(sound: Sound, rate: int) -> Template:
     """As it would be in the index of a recording at `rate`."""
     highest, sound = sound.rate / 2, sound.at(rate)
     start, stop = sound.start / sound.frame, sound.stop / sound.frame
-    margin = min(MARGIN_SHARE * (stop - start), LONGEST_MARGIN_FRAMES)
+    margin = 0 if sound.was_cut_out else min(MARGIN_SHARE * (stop - start), LONGEST_MARGIN_FRAMES)
     first = math.floor(start - margin + 0.5)
     frames = max(3, math.ceil(stop + margin) - first)
     pooling = math.ceil(frames / MOST_COLUMNS)
     rises = np.pad(rises_of(sound.waveform, rate), ((frames, 2 * frames), (0, 0)))
     whole = pooled(rises[frames + first :][: frames + -frames % pooling], pooling)
-    energy = np.cumsum(np.square(whole).sum(axis=0))
+    by_band = np.square(whole).sum(axis=0)
+    energy, lowest = np.cumsum(by_band), np.argmax(by_band >= EDGE_SHARE * by_band.max())
     low, high = energy.searchsorted(energy[-1] * np.array([OUTLYING_SHARE, 1 - OUTLYING_SHARE]))
     corners = band_corners(settings_for(rate))
     top = max(low + 1, min(high + 1 + SPARE_BANDS, corners.searchsorted(highest) - 1))
@@ -73,7 +75,7 @@ def template_of(sound: Sound, rate: int) -> Template:
     picture = whole[:, bands] - whole[:, bands].mean()
     picture /= np.linalg.norm(picture) or 1
     length = sound.seconds / frame_seconds(rate)
-    return Template(picture, bands, pooling, start - first, length, float(corners[low]))
+    return Template(picture, bands, pooling, start - first, length, float(corners[lowest]))
 
 
 def pooled(rises: np.ndarray, frames: int) -> np.ndarray:
