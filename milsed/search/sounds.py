@@ -13,7 +13,7 @@ from milsed.core.progress import say
 from milsed.drawing.excerpt import cut_audio
 from milsed.features.rise import BAND_EXPONENT, PROMINENT_SHARE, band_rises
 from milsed.search.examples import Example
-from milsed.search.spectrograms import FLOOR_FRAMES, frame_seconds, levels_of
+from milsed.search.spectrograms import FLOOR_FRAMES, frame_seconds, levels_of, rises_of
 
 LONGEST_EXAMPLE = 60.0
 LEAST_CONTEXT_FRAMES = 16  # less cannot show what the background is
@@ -96,9 +96,13 @@ def trimmed(example: Example, channel: int | None) -> Example:
         return example._replace(end=min(example.end, example.start + sound.seconds))
     rises = band_rises(levels_of(sound.waveform, sound.rate))
     curve = 10 / BAND_EXPONENT * np.log10((rises**BAND_EXPONENT).mean(axis=1) + 1e-9)
-    loud = np.flatnonzero(curve >= PROMINENT_SHARE * curve.max())
+    # That curve is smooth, which makes it sure but wide. This one has sharp edges.
+    sharp = rises_of(sound.waveform, sound.rate).max(axis=1) * (
+        curve >= PROMINENT_SHARE * curve.max()
+    )
+    loud = np.flatnonzero(sharp >= PROMINENT_SHARE * sharp.max())
     if len(curve) >= LEAST_TRIMMED_FRAMES and curve.max() >= LEAST_TRIMMED_DB:
-        start, stop = loud[0] * sound.frame, min(sound.stop, (loud[-1] + 1) * sound.frame)
+        start, stop = int(loud[0]) * sound.frame, min(sound.stop, int(loud[-1] + 1) * sound.frame)
         if sound._replace(start=start, stop=stop).has_context:
             span = Example(example.path, start / sound.rate, stop / sound.rate)
             say(f"The sound in {example} is taken to be from {span.start:.3f} to {span.end:.3f} s")
