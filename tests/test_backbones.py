@@ -116,6 +116,37 @@ def test_yamnet_in_8_bits_gets_librosas_log_mel_patch(tmp_path, rng):
     np.testing.assert_allclose(backbone.embed(window[None])[0, 0], levels.mean(axis=0), atol=2e-3)
 
 
+def test_what_a_branch_uses_is_kept_and_what_follows_the_output_is_not_run(tmp_path):
+    result = [make_tensor_value_info("inner", 1, None)]
+    body = onnx.helper.make_graph([make_node("Mul", ["level", "two"], ["inner"])], "b", [], result)
+    nodes = [
+        make_node("Abs", ["audio"], ["level"]),
+        make_node("If", ["always"], ["embedding"], then_branch=body, else_branch=body),
+        make_node("Reshape", ["embedding", "impossible"], ["scores"]),
+    ]
+    constants = {"two": np.float32(2), "always": True, "impossible": [7, 7]}
+    path = save_onnx(tmp_path / "m.onnx", nodes, {"audio": (1, 3)}, {"scores": None}, constants)
+    backbone = open_backbone(path, rate=100, output="embedding")
+    assert backbone.embed(np.float32([[1, -2, 3]])).tolist() == [[[2, 4, 6]]]
+
+
+def test_a_download_with_external_weights_opens_offline(tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    home = tmp_path / "models--someone--tiny"
+    blobs = onnx_backbone(home / "blobs/model.onnx", external=True).parent
+    for folder in ("refs", "snapshots/abc/onnx"):
+        (home / folder).mkdir(parents=True)
+    (home / "refs/main").write_text("abc")
+    for blob in blobs.iterdir():
+        (home / "snapshots/abc/onnx" / blob.name).symlink_to(blob)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert open_backbone("someone/tiny").identity == open_backbone(blobs).identity
+    with pytest.raises(MilsedError, match="nor does Hugging Face give it"):
+        open_backbone("someone/other")
+
+
 def test_large_external_weights_are_read_only_from_the_models_folder(tmp_path, rng):
     path = onnx_backbone(tmp_path / "m/m.onnx", classes=1000, external=True)
     backbone = open_backbone(path)
