@@ -140,9 +140,11 @@ def test_a_download_with_external_weights_opens_offline(tmp_path, monkeypatch):
     (home / "refs/main").write_text("abc")
     for blob in blobs.iterdir():
         (home / "snapshots/abc/onnx" / blob.name).symlink_to(blob)
+    identity = open_backbone(blobs).identity
+    (blobs / "weights.data").symlink_to((blobs / "weights.data").rename(tmp_path / "shared"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert open_backbone("someone/tiny").identity == open_backbone(blobs).identity
+    assert open_backbone("someone/tiny").identity == identity
     with pytest.raises(MilsedError, match="nor does Hugging Face give it"):
         open_backbone("someone/other")
 

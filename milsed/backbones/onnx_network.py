@@ -71,8 +71,9 @@ class OnnxNetwork:
     def _beside(self, model: Path, location: str) -> Path:
         file = model.parent / location
         # In Hugging Face's cache, a model and its weights are links into one other folder.
-        homes = model.parent.resolve(), model.resolve().parent
-        if not any(Path(os.path.realpath(file)).is_relative_to(home) for home in homes):
+        is_downloaded = model.is_symlink() and _linked_folder(file) == _linked_folder(model)
+        is_inside = Path(os.path.realpath(file)).is_relative_to(model.parent.resolve())
+        if not (is_inside or is_downloaded):
             raise MilsedError(f"{self._name}: {location} is a link that leaves the model's folder")
         if not file.is_file() or not file.stat().st_size:
             raise MilsedError(f"{self._name} needs its weights, {location}, beside it")
@@ -118,6 +119,11 @@ class OnnxNetwork:
                 if len(values) == len(held) and values[0].size == 1:
                     return float(values[0].item()), int(values[1].item()) if values[1:] else 0
         return None
+
+
+def _linked_folder(path: Path) -> Path | None:
+    """Only one link is followed, since that cache may link on to a store that models share."""
+    return (path.parent / path.readlink()).parent.resolve() if path.is_symlink() else None
 
 
 def _end_at(graph: onnx.GraphProto, output: str) -> None:
