@@ -104,6 +104,19 @@ class Backbone:
             embedding[:] = frames
         return embeddings
 
+    def embed_at(self, waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Of the windows that start at these seconds, filled with zeros where the audio ends."""
+        windows = np.zeros((len(starts), self.samples), np.float32)
+        for start, window in zip(starts, windows, strict=True):
+            sound = waveform[round(start * self.rate) :][: len(window)]
+            window[: len(sound)] = sound
+        embeddings = self.embed(windows)
+        is_silent = ~windows.any(axis=1)  # for which a model may divide 0 by 0
+        embeddings[is_silent] = np.nan_to_num(embeddings[is_silent], posinf=0, neginf=0)
+        if not (np.abs(embeddings) <= np.finfo(np.float16).max).all():
+            raise MilsedError(f"{self.name} gives values that are NaN or beyond ±65,504")
+        return embeddings
+
     def _embed_one(self, window: np.ndarray) -> np.ndarray:
         values = yamnet.log_mel_patch(window) if self._takes_patches else window
         try:

@@ -10,7 +10,6 @@ import numpy as np
 from milsed.audio import resample
 from milsed.backbones.backbone import Backbone
 from milsed.backbones.store import Piece, Store, Stored
-from milsed.core.errors import MilsedError
 
 WINDOWS_PER_PIECE = 16
 
@@ -56,13 +55,4 @@ class EmbeddingCache:
         beyond_first = (len(piece.waveform) - 1) / piece.rate - backbone.window
         count = min(WINDOWS_PER_PIECE, 1 + max(0, math.ceil(beyond_first / self.hop)))
         waveform = resample(piece.waveform, piece.rate, backbone.rate)
-        windows = np.zeros((count, backbone.samples), np.float32)
-        for number, window in enumerate(windows):
-            sound = waveform[round(number * self.hop * backbone.rate) :][: len(window)]
-            window[: len(sound)] = sound
-        embeddings = backbone.embed(windows)
-        is_silent = ~windows.any(axis=1)  # for which a model may divide 0 by 0
-        embeddings[is_silent] = np.nan_to_num(embeddings[is_silent], posinf=0, neginf=0)
-        if not (np.abs(embeddings) <= np.finfo(np.float16).max).all():
-            raise MilsedError(f"{backbone.name} gives values that are NaN or beyond ±65,504")
-        return embeddings.astype("<f2")
+        return backbone.embed_at(waveform, self.hop * np.arange(count)).astype("<f2")

@@ -59,17 +59,18 @@ def without_times(spans: Sequence[Span]) -> list[Span]:
     return [*unknown, *(Span(State.SOMEWHERE, tag) for tag in tags), *rejections]
 
 
-def only_around_boxes(spans: Sequence[Span]) -> list[Span]:
-    """For recordings of which only the boxed parts were listened to.
-
-    Whoever drew a box saw where the sound ends, so half of its length to either side is known.
-    """
-    if Span(State.UNKNOWN) in spans:  # windows and verdicts say for themselves what was heard
-        return list(spans)
-    margins = [
+def margins(spans: Sequence[Span]) -> list[Span]:
+    """Whoever drew or approved a box saw where the sound ends: half its length to either side."""
+    return [
         Span(State.ABSENT, None, max(0.0, s.start - half), s.end + half)
         for s in spans
         if s.is_present and s.is_timed
         for half in [(s.end - s.start) / 2]
     ]
-    return [Span(State.UNKNOWN), *margins, *spans] if margins else list(spans)
+
+
+def only_around_boxes(spans: Sequence[Span]) -> list[Span]:
+    """For recordings of which only the boxed parts were listened to."""
+    if Span(State.UNKNOWN) in spans:  # windows and verdicts say for themselves what was heard
+        return list(spans)
+    return [Span(State.UNKNOWN), *around, *spans] if (around := margins(spans)) else list(spans)

@@ -36,6 +36,15 @@ def cache_folder(given: PathLike | None = None) -> Path:
     return Path(chosen).absolute()
 
 
+def size_limit(root: Path) -> float:
+    """The bytes that everything in the cache may take together."""
+    try:
+        limit = 1e9 * float(os.environ.get("MILSED_CACHE_GB", "nan"))
+    except ValueError:
+        raise MilsedError("MILSED_CACHE_GB must be a number") from None
+    return limit if limit >= 0 else DISK_SHARE * shutil.disk_usage(root).total
+
+
 def _key(text: str) -> int:
     return int(digest(text)[:16], 16)
 
@@ -80,12 +89,7 @@ class FeatureCache:
 
     def trim(self) -> None:
         """Remove what was used longest ago, of any kind of features, until the cache fits."""
-        root = self.folder.parent
-        try:
-            limit = 1e9 * float(os.environ.get("MILSED_CACHE_GB", "nan"))
-        except ValueError:
-            raise MilsedError("MILSED_CACHE_GB must be a number") from None
-        evict(root, limit if limit >= 0 else DISK_SHARE * shutil.disk_usage(root).total)
+        evict(self.folder.parent, size_limit(self.folder.parent))
 
     def rebuild(self, key: int, entry: Entry) -> np.ndarray:
         """Compute an entry again, and return its new place."""

@@ -10,7 +10,7 @@ import numpy as np
 from milsed.audio import find_audio
 from milsed.core.errors import MilsedError
 from milsed.core.progress import say, some
-from milsed.core.spans import Span, State, only_around_boxes, without_times
+from milsed.core.spans import Span, State, has_windows, margins, only_around_boxes, without_times
 from milsed.core.storage import PathLike, digest, file_stamp
 from milsed.labels import Labels, folder_labels, match_names, read_each, read_labels, spelled_as
 from milsed.labels.labels import in_layers, with_verdicts
@@ -132,6 +132,15 @@ class Dataset:
         if parts == "all":
             return self
         return replace(self, spans={n: only_around_boxes(s) for n, s in self.spans.items()})
+
+    def with_margins(self) -> "Dataset":
+        """Verdicts alone show no background, so take what lies just beside the right ones."""
+        reviewed = {
+            name: in_layers([*spans, *margins(spans)])
+            for name, spans in self.spans.items()
+            if Span(State.UNKNOWN) in spans and not has_windows(spans)
+        }
+        return replace(self, spans=self.spans | reviewed)
 
     def with_events(self, audio: PathLike, events: Any) -> "Dataset":
         """Add the times of some clips in the folder `audio`, which need not be here already.

@@ -44,16 +44,8 @@ class BackboneFeatures(Extractor):
         backbone, steps = self._backbone, math.ceil(len(waveform) / self.rate / self.hop - 1e-9)
         starts = backbone.window * np.arange(math.ceil(steps / backbone.frames))
         # At full scale, so that the recording's level does not matter.
-        frames = embed_at(backbone, waveform / (np.abs(waveform).max() or 1), starts)
+        frames = backbone.embed_at(waveform / (np.abs(waveform).max() or 1), starts)
         return frames.reshape(-1, backbone.size)[:steps]
-
-
-def embed_at(backbone: "Backbone", waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    windows = np.zeros((len(starts), backbone.samples), np.float32)
-    for start, window in zip(starts, windows, strict=True):
-        sound = waveform[round(start * backbone.rate) :][: len(window)]
-        window[: len(sound)] = sound
-    return backbone.embed(windows)
 
 
 def backbone_for(recipe: Recipe, source: PathLike) -> "Backbone":

@@ -87,7 +87,7 @@ def read_manifest(folder: PathLike) -> Manifest:
                 f"{folder} is in model format {fields['format']}, and this milsed reads "
                 f"up to {FORMAT}; upgrade milsed"
             )
-        return _as_edited(Manifest.model_validate(migrated(fields, Path(folder))))
+        return _as_edited(Manifest.model_validate(migrated(fields)))
     except ValidationError as error:
         raise MilsedError(f"{path} is damaged: {first_problem(error)}") from None
     except RecursionError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from milsed.audio import resample
 from milsed.core.scores import Scores
-from milsed.features.embeddings import embed_at, stored_backbone
+from milsed.features.embeddings import stored_backbone
 from milsed.models.detector import SharedFeatures
 from milsed.models.folder import GUIDE_FILE, Manifest, intact
 from milsed.models.guide import Guide, guided
@@ -43,7 +43,7 @@ class TwoStage(Model):
         logits = np.tile(self._guide.bias, (count, 1))
         if len(wanted := np.flatnonzero(sounds[1] > sounds[0])):
             sound = resample(waveform, rate, backbone.rate)
-            logits[wanted] = self._guide.logits(embed_at(backbone, sound, starts[wanted]))
+            logits[wanted] = self._guide.logits(backbone.embed_at(sound, starts[wanted]))
         return guided(scores, starts + backbone.window / 2, logits, self.recipe.backbone)
 
     def __repr__(self) -> str:

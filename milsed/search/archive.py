@@ -1,16 +1,14 @@
 """The recordings to search, by way of their indexes."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from milsed.audio.faults import describe
 from milsed.backbones.store import Describer, Store, Stored
-from milsed.core.errors import AudioError, MilsedError
+from milsed.core.errors import AudioError
 from milsed.core.progress import say, some
-from milsed.data.cache import DISK_SHARE
+from milsed.data.cache import size_limit
 from milsed.data.shards import evict
 from milsed.search.spectrograms import Rises
 
@@ -29,7 +27,7 @@ class Archive:
     """
 
     def __init__(self, paths: Mapping[str, str], root: Path, channel: int | None) -> None:
-        self._root, self._channel, self._limit = root, channel, _size_limit()
+        self._root, self._channel, self._limit = root, channel, size_limit(root)
         self.paths, self.failures = dict(paths), dict[str, str]()
         self.rises = self.index(Rises(), "Indexing")
         self.by_rate: dict[int, dict[str, Stored]] = defaultdict(dict)
@@ -51,13 +49,4 @@ class Archive:
         return {name: entries[path] for name, path in self.paths.items()}
 
     def trim_cache(self) -> None:
-        share = DISK_SHARE * shutil.disk_usage(self._root).total
-        evict(self._root, self._limit if self._limit >= 0 else share)
-
-
-def _size_limit() -> float:
-    """In bytes, or NaN if none is set."""
-    try:
-        return 1e9 * float(os.environ.get("MILSED_CACHE_GB", "nan"))
-    except ValueError:
-        raise MilsedError("MILSED_CACHE_GB must be a number") from None
+        evict(self._root, self._limit)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from milsed.audio import Waveform, open_audio, resample
+from milsed.audio import Waveform, cut_audio, open_audio, resample
 from milsed.core.errors import AudioError, MilsedError
 from milsed.core.progress import say
-from milsed.drawing.excerpt import cut_audio
 from milsed.features.rise import BAND_EXPONENT, PROMINENT_SHARE, band_rises
 from milsed.search.examples import Example
 from milsed.search.spectrograms import FLOOR_FRAMES, frame_seconds, levels_of, rises_of

@@ -66,6 +66,7 @@ def prepare(
     `folder` holds the embedding network, if the recipe reads one.
     """
     dataset = dataset if recipe.training.times else dataset.tags_only()
+    dataset = dataset if parent else dataset.with_margins()  # a parent knows the background
     dataset, learned = (
         (with_classes_of(parent, dataset), parent.classes) if parent else (dataset, [])
     )

@@ -1,6 +1,7 @@
 """A table with a header and a row for each event: a start, an end or a duration, and a label."""
 
 from milsed.core.errors import MilsedError
+from milsed.core.spans import only_around_boxes
 from milsed.labels.cells import shape
 from milsed.labels.formats.dcase import are_weak, strong_events
 from milsed.labels.labels import Labels
@@ -32,6 +33,8 @@ def read(source: Source) -> Labels:
         labels = Labels.from_events(strong_events(rows, source))
     else:
         labels = Labels.from_events(events_of(rows, source.recording))
+    if table.find("match_rank") is not None:  # the best matches are not all that is there
+        labels.spans = {name: only_around_boxes(labels.spans_of(name)) for name in labels.tags}
     refuse_tags_joined_by_commas(labels, rows)
     return with_groups(labels, rows, source.recording)
 
