@@ -358,6 +358,7 @@ class Continuing(Section):
 
     steps_share: PositiveFloat = 0.12  # of the first run's steps
     rate_share: PositiveFloat = 0.1  # and of its learning rate
+    mending_share: PositiveFloat = 0.02  # the same, with only verdicts on its own classes
     memory: NonNegativeFloat = 1  # the weight of its scores, where labels are silent
     keeps_encoder: bool = False
 

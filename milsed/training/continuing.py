@@ -18,6 +18,9 @@ from milsed.models.two_stage import TwoStage
 from milsed.recipes import Recipe, load_recipe
 
 EPOCHS, LABEL_EPOCHS = 3, (1, 2)
+# Pasting would multiply the right verdicts and not the wrong ones, and so raise every score.
+FOR_MENDING = {f"remix.{key}": 0 for key in ("pastes", "overlay", "filled", "around_events")}
+FOR_MENDING |= {"remix.tag_weight": 0, "remix.silence": 0}
 FEWEST_STEPS = 90
 FIXED_SECTIONS = ("window", "features", "encoder", "pooling", "backbone")
 
@@ -32,28 +35,35 @@ def parent_in(model: PathLike | Model) -> Model:
     return parent
 
 
-def first_run(parent: Model) -> dict[str, float]:
-    """The size of the run that its line began with, so that later rounds do not dwindle."""
+def first_run(parent: Model) -> dict[str, Any]:
+    """The run that its line began with, so that one round's changes do not pass to the next."""
     facts = parent.manifest.provenance
-    own = {"steps": facts["steps"], "learning_rate": parent.recipe.training.learning_rate}
-    return dict(facts.get("first_run", own))
+    sections = parent.recipe.model_dump(mode="json", include={"training", "remix", "labelling"})
+    return dict(facts.get("first_run", {"steps": facts["steps"], "settings": sections}))
 
 
-def onward_recipe(parent: Model, settings: Mapping[str, Any]) -> Recipe:
+def check_settings(parent: Model, settings: Mapping[str, Any]) -> Recipe:
+    given = load_recipe(parent.recipe, settings)
+    if changed := [s for s in FIXED_SECTIONS if getattr(given, s) != getattr(parent.recipe, s)]:
+        raise MilsedError(f"a model that is trained on keeps its {changed[0]}")
+    return given
+
+
+def onward_recipe(parent: Model, dataset: Dataset, settings: Mapping[str, Any]) -> Recipe:
     """The parent's recipe, for a short and gentle run.
 
     Nothing is held out: the parent may have trained on any of the clips.
     """
-    given = load_recipe(parent.recipe, settings)
-    if changed := [s for s in FIXED_SECTIONS if getattr(given, s) != getattr(parent.recipe, s)]:
-        raise MilsedError(f"a model that is trained on keeps its {changed[0]}")
+    given = check_settings(parent, settings)
     first, shares = first_run(parent), given.continuing
+    base = load_recipe(parent.recipe, first["settings"])
+    rate = base.training.learning_rate
     steps = max(min(FEWEST_STEPS, first["steps"]), shares.steps_share * first["steps"])
     changes: dict[str, Any] = {
         "decision": parent.decision.model_dump(),
         "training.epochs": EPOCHS,
         "training.steps": math.ceil(steps / EPOCHS),
-        "training.learning_rate": shares.rate_share * first["learning_rate"],
+        "training.learning_rate": shares.rate_share * rate,
         "training.schedule": "cosine",
         "training.warm_up": 0.1,
         "training.weight_decay": 0,
@@ -61,9 +71,15 @@ def onward_recipe(parent: Model, settings: Mapping[str, Any]) -> Recipe:
         "training.validation": 0,
         "training.rejoin": 0,
     }
+    classes = with_classes_of(parent, dataset).classes
+    is_new = classes != sorted(parent.classes)
     if given.remix:
         changes |= {"remix.label_epochs": LABEL_EPOCHS, "training.times": True}
-    return load_recipe(load_recipe(parent.recipe, changes), settings)
+        changes |= {} if is_new else {"labelling.hint": 0}
+    if not is_new and all(Span(State.UNKNOWN) in dataset.known(n) for n in range(len(dataset))):
+        changes |= {"training.learning_rate": shares.mending_share * rate}
+        changes |= {"training.optimizer": "adam"} | (FOR_MENDING if given.remix else {})
+    return load_recipe(load_recipe(base, changes), settings)
 
 
 def with_classes_of(parent: Model, dataset: Dataset) -> Dataset:
