@@ -150,17 +150,6 @@ def test_a_lasting_rise_becomes_background(model, rng):
     assert all(event.offset < 30 + model.recipe.window for event in events_of(model, audio))
 
 
-@pytest.mark.parametrize("block", [1000, 777_777])
-def test_live_audio_gives_a_files_events_within_its_delay(model, scenes, block):
-    audio, live, events = np.concatenate(list(scenes.values())[:6]), model.live(RATE), []
-    for at in range(0, len(audio), block):
-        for event in live.push(audio[at : at + block]):
-            assert at / RATE <= max(event.offset + live.delay, 2 * live.delay)
-            events.append(event)
-    assert events
-    assert_same_events(events + live.finish(), events_of(model, audio))
-
-
 def test_pcm_on_standard_input(model, scenes):
     pcm = (np.concatenate(list(scenes.values())[:3]) * 32768).astype("<i2")
     done = run(

@@ -50,6 +50,27 @@ def test_unfit_rates_get_one_line_each_way(tmp_path, cli):
     assert high.endswith("is not searched: 384000.wav (384 kHz), 96000.wav (96 kHz)")
 
 
+@pytest.mark.parametrize(
+    ("listens_at", "highest", "rate", "is_named"),
+    [
+        (11025, 3000, 44100, False),
+        (11025, 3000, 48000, True),
+        (250000, 70000, 250000, False),
+        (192000, 60000, 384000, False),
+        (48000, 15000, 384000, True),
+    ],
+)
+def test_the_rate_that_a_narrow_band_was_planned_from_is_not_named(
+    tmp_path, capsys, listens_at, highest, rate, is_named
+):
+    manifest = shutil.copytree(MODEL, tmp_path / "model") / "model.json"
+    fields = json.loads(manifest.read_text())
+    fields["recipe"]["features"] |= {"rate": listens_at, "highest": highest}
+    manifest.write_text(json.dumps(fields))
+    milsed.load(manifest.parent).detect(np.ones(rate // 10), rate=rate)
+    assert ("ultrasound" in capsys.readouterr().err) == is_named
+
+
 def test_hours_of_gap_cost_few_windows(tmp_path, monkeypatch):
     path = write_timed(tmp_path / "a.mka", "flac", [(0, tones(8000)), (7200, tones(8000))], 8000)
     model, calls = milsed.load(MODEL), []

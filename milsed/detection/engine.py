@@ -50,9 +50,8 @@ _Outcome = tuple[str, Part | _End | AudioError]
 
 
 def score_window(scorer: Scorer, window: Window) -> Part:
-    scores = scorer(window.waveform, window.rate)
-    if window.start or not window.is_last:
-        scores = scores.shifted(window.start).between(*window.keep)
+    scores, _ = window.divide(scorer(window.waveform, window.rate))
+    assert scores is not None  # only a window that is still filling answers for nothing
     return Part(scores, window.is_last)
 
 

@@ -8,6 +8,7 @@ A tag "from strong" is a class with an event; a tag "from model" is a class whos
 reaches the threshold. Every threshold is on the score, even where confidences are probabilities.
 """
 
+import copy
 import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from milsed.labels.labels import Event
 from milsed.recipes.schema import Decision
 
 FINE_RESOLUTION = 0.004  # seconds; finer frames than these get finer times than milliseconds
+LONGEST_DIP = 16  # frames from a parting to the rise that shows it, which bounds the live delay
 
 
 @dataclass
@@ -32,13 +34,14 @@ class _Candidate:
 
 
 def _parted(
-    current: _Candidate, values: np.ndarray, centres: np.ndarray, dip: float
+    current: _Candidate, values: np.ndarray, centres: np.ndarray, dip: float, longest: float
 ) -> Iterator[_Candidate]:
     """Carry it through these frames, with a new one after each dip. The last is still open."""
     for value, centre in zip(values.tolist(), centres.tolist(), strict=True):
         if current.low <= (1 - dip) * min(current.peak, value):
-            yield replace(current, offset=current.low_at)
-            current = _Candidate(current.low_at, math.inf, value)
+            parting = max(current.low_at, centre - longest)
+            yield replace(current, offset=parting)
+            current = _Candidate(parting, math.inf, value)
         elif value > current.peak:
             current.peak, current.low = value, math.inf
         elif value < current.low:
@@ -69,12 +72,15 @@ class EventDecoder:
         self._confidence, self._strict = confidence, strict
         self._edge_thresholds = np.minimum(thresholds, decision.edge_threshold or 1.0)
         self._reach = int(decision.median / resolution / 2 + 1e-6)
+        self._resolution = resolution
+        self._longest_dip = LONGEST_DIP * resolution if decision.dip else 0.0
         self._digits = 3 if resolution >= FINE_RESOLUTION else 6
         self._waiting: Scores | None = None  # frames whose median needs what is still to come
         self._behind: np.ndarray | None = None  # and what came before them
         self._previous: tuple[np.ndarray, float] | None = None  # the last frame, and its centre
         self._open: dict[int, _Candidate] = {}
         self._sure_until = np.full(len(thresholds), -np.inf)
+        self._long_enough = math.inf
         self.peaks = np.zeros(len(thresholds), np.float32)
         self.pooled = np.zeros(len(thresholds), np.float32)
 
@@ -85,6 +91,23 @@ class EventDecoder:
     @property
     def tags(self) -> np.ndarray:
         return self.tag_scores >= self._thresholds
+
+    @property
+    def delay(self) -> float:
+        """The most seconds of scores that must follow an event's end before it is given."""
+        wait = max(self._decision.gap, *self._decision.gaps.values(), self._longest_dip)
+        return wait + (self._reach + 2) * self._resolution
+
+    def preview(self, scores: Scores, long_enough: float) -> list[Event]:
+        """The events that would still come if these scores were the last. It changes nothing.
+
+        A candidate that lasts `long_enough` is among them whatever its peak, which may yet rise.
+        """
+        twin = copy.copy(self)
+        twin._long_enough = long_enough
+        twin._open = {column: replace(candidate) for column, candidate in self._open.items()}
+        twin._sure_until = self._sure_until.copy()
+        return twin.push(scores, is_last=True)
 
     def push(self, scores: Scores, *, is_last: bool) -> list[Event]:
         """Take the next scores, and return the events that nothing later can change."""
@@ -116,6 +139,8 @@ class EventDecoder:
     def _counts(self, column: int, label: str, candidate: _Candidate) -> bool:
         if candidate.peak >= self._thresholds[column]:
             self._sure_until[column] = candidate.offset + self._decision.follow
+            return True
+        if candidate.offset - candidate.onset >= self._long_enough:
             return True
         return label not in self._strict and bool(candidate.onset < self._sure_until[column])
 
@@ -157,7 +182,8 @@ class EventDecoder:
                 current = current or _Candidate(onset, math.inf, 0.0)
             if dip:
                 centres = (edges[first:stop] + edges[first + 1 : stop + 1]) / 2
-                *earlier, current = _parted(current, values[first:stop], centres, dip)
+                run = values[first:stop]
+                *earlier, current = _parted(current, run, centres, dip, self._longest_dip)
                 yield from earlier
             else:
                 current.peak = max(current.peak, float(values[first:stop].max()))

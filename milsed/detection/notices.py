@@ -23,7 +23,7 @@ class Notices:
 
     def __init__(self, detector: Scoring) -> None:
         self.failures: dict[str, str] = {}
-        self._highest = detector.highest
+        self._highest, self._feature_rate = detector.highest, detector.feature_rate
         self._unfit: dict[str, list[str]] = defaultdict(list)
 
     def add(self, name: str, source: Source, outcome: Searched | AudioError) -> None:
@@ -36,11 +36,23 @@ class Notices:
     def add_rate(self, name: str, rate: int) -> None:
         if rate / 2 < self._highest:
             effect = "sounds may be missed where the sample rate is too low for that"
+        elif self._may_be_trained_on(rate):
+            return
         elif rate / 2 > min(4 * self._highest, max(ORDINARY_HERTZ, 1.25 * self._highest)):
             effect = "higher sound, such as ultrasound, is not searched"
         else:
             return
         self._unfit[effect].append(f"{name} ({rate / 1000:g} kHz)")
+
+    def _may_be_trained_on(self, rate: int) -> bool:
+        """A plan halves the recordings' rate for as long as that leaves out none of their sounds.
+
+        The folder does not say how often. Ultrasound is still news to a model of ordinary rate.
+        """
+        if self._feature_rate is None or self._feature_rate <= 2 * ORDINARY_HERTZ < rate:
+            return False
+        multiple, remainder = divmod(rate, self._feature_rate)
+        return not remainder and multiple.bit_count() == 1
 
     def finish(self) -> None:
         hears = f"The model hears up to {self._highest / 1000:g} kHz"

@@ -17,6 +17,7 @@ from milsed.core.errors import AudioError, MilsedError
 from milsed.core.progress import progress_bar, say, some
 from milsed.core.scores import Scores
 from milsed.core.storage import PathLike, digest
+from milsed.detection.announcing import Announcer
 from milsed.detection.archive import detect_to_files
 from milsed.detection.engine import (
     Part,
@@ -80,6 +81,12 @@ class Detector(ABC):
         """The top of the band that it hears, in Hz."""
         assert self.manifest.recipe is not None
         return _highest(self.manifest.recipe)
+
+    @property
+    def feature_rate(self) -> int | None:
+        """The sample rate of its log-mel features, if it is one model with those."""
+        features = self.manifest.recipe and self.manifest.recipe.features
+        return features.rate if isinstance(features, LogMel) else None
 
     def deciding(
         self, *, thresholds: float | Mapping[str, float] | None = None, tags: TagRule | None = None
@@ -242,6 +249,10 @@ class Detector(ABC):
     def live(self, rate: int, *, channel: int | None = None, hop: float = 2.0) -> LiveDetector:
         """A detector for audio that arrives in blocks. A shorter `hop` costs more work."""
         return LiveDetector(self, rate, self.channel(channel), hop)
+
+    def announcer(self, rate: int, *, channel: int | None = None, hop: float = 0.25) -> Announcer:
+        """As `live`, but it also tells of each event when it starts."""
+        return Announcer(self, rate, self.channel(channel), hop)
 
     def decoder(self) -> EventDecoder:
         return EventDecoder(

@@ -1,13 +1,15 @@
 """Find events in recordings, or in live audio."""
 
 import json
+import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import milsed
-from milsed.cli.options import CLOCK, Add, clock_arguments, status
+from milsed.cli.commands.summarise import CLOCK
+from milsed.cli.options import Add, clock_arguments, status
 from milsed.core.errors import MilsedError
 from milsed.core.progress import say
 
@@ -30,6 +32,8 @@ def arguments(add: Add) -> None:
     add("--rate", type=int, metavar="HZ", help="of standard input")
     add("--channels", type=int, default=1, metavar="N", help="of standard input (1)")
     add("--pcm", choices=PCM_FORMATS, default="s16", help="of standard input, little-endian (s16)")
+    add("--announce", action="store_true", help="also print live events when they start")
+    add("--hop", type=float, metavar="SECONDS", help="between looks (2, or 0.25 with --announce)")
 
 
 def run(args: Namespace) -> int:
@@ -38,6 +42,8 @@ def run(args: Namespace) -> int:
         raise MilsedError("standard input needs its --rate, and its events go to standard output")
     if is_live and any(getattr(args, name) for name in CLOCK):
         raise MilsedError("clock times come from files, so standard input has none")
+    if not is_live and (args.announce or args.hop is not None):
+        raise MilsedError("--announce and --hop are for live audio, which is given as -")
     if not is_live and args.output is None:
         raise MilsedError("say where the events go, as in -o events.tsv")
     thresholds = dict(args.threshold)
@@ -54,14 +60,21 @@ def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
     import numpy as np
 
     from milsed.audio.limits import check_layout
+    from milsed.labels import Event
     from milsed.labels.writing import event_record
 
     check_layout(args.rate, args.channels, detector.channel(args.channel))
-    live = detector.live(args.rate, channel=args.channel)
+    listen = detector.announcer if args.announce else detector.live
+    live = listen(args.rate, channel=args.channel, **{} if args.hop is None else {"hop": args.hop})
     live.push(np.zeros((0, args.channels)))  # the delay depends on their number
-    say(f"Listening; an event is printed at most {live.delay:.1f} s after it ends")
-    for event in live.events(_pcm_blocks(PCM_FORMATS[args.pcm], args.channels, args.rate)):
-        print(json.dumps(event_record(event), ensure_ascii=False), flush=True)
+    ending = f"at most {math.ceil(10 * live.delay) / 10:g} s after it ends"
+    if args.announce:
+        say(f"Listening; an event is printed when it starts, and again {ending}")
+    else:
+        say(f"Listening; an event is printed {ending}. --announce also prints its start")
+    for report in live.events(_pcm_blocks(PCM_FORMATS[args.pcm], args.channels, args.rate)):
+        record = event_record(report) if isinstance(report, Event) else report.record()
+        print(json.dumps(record, ensure_ascii=False), flush=True)
     return 0
 
 
