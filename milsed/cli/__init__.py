@@ -12,6 +12,24 @@ from milsed.core.errors import MilsedError
 
 INTERRUPTED = 130
 RESUMING = {"demo", "train", "detect"}
+# By the names that they are imported under; see the group "detect" in pyproject.toml.
+NOT_IN_SMALL_INSTALL = {
+    "huggingface_hub",
+    "jams",
+    "keras",
+    "librosa",
+    "matplotlib",
+    "openpyxl",
+    "pandas",
+    "pescador",
+    "platformdirs",
+    "scipy",
+    "sed_eval",
+    "setuptools",
+    "sklearn",
+    "tensorflow",
+    "tf2onnx",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,6 +50,13 @@ def guarded(work: Callable[[], int | None], *, resumes: bool = True) -> int:
         return 1
     except (MilsedError, OSError) as error:
         print(f"milsed: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package not in NOT_IN_SMALL_INSTALL:
+            raise
+        advice = "add the rest of milsed by running this in its clone: pip install ."
+        print(f"milsed: this needs {package}, which is not installed; {advice}", file=sys.stderr)
         return 1
     except MemoryError as error:
         print(f"milsed: there is not enough memory. {error}".strip(), file=sys.stderr)

@@ -1,5 +1,6 @@
 """Running a stored network on ONNX Runtime."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from milsed.core.errors import MilsedError
 from milsed.core.storage import digest
 
 NETWORK_FILE = "network.onnx"
+GPU, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+# Windows vary in length, so a search for kernels would not pay; TF32 would change the scores.
+GPU_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
+FATAL_ONLY = 4
 RUNTIME_ERRORS = (
     _state.Fail,
     _state.InvalidArgument,
@@ -32,8 +37,15 @@ def session_of(
         sizes = [len(file) for file in files]
         options.add_external_initializers_from_files_in_memory(list(weights), files, sizes)
     options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    options.log_severity_level = FATAL_ONLY
+    if GPU in onnxruntime.get_available_providers():
+        onnxruntime.set_default_logger_severity(FATAL_ONLY)
+        # The provider is listed even without a GPU or its libraries, and then fails in many ways.
+        # ONNX Runtime's own fallback would print to standard output, among live events.
+        with suppress(Exception):
+            providers = [(GPU, GPU_OPTIONS), CPU]
+            return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
+    return onnxruntime.InferenceSession(model, options, [CPU])
 
 
 class Runtime:
