@@ -50,11 +50,13 @@ __all__ = [
     "MilsedError",
     "Model",
     "Recipe",
+    "calibrate",
     "check",
     "cross_validate",
     "ensemble",
     "evaluate",
     "export",
+    "find",
     "load",
     "load_dataset",
     "load_recipe",
@@ -68,6 +70,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from milsed.calibration import calibrate
     from milsed.core.errors import AudioError, MilsedError
     from milsed.counting import summarise, write_clips
     from milsed.data import Dataset, load_dataset
@@ -81,6 +84,7 @@ if TYPE_CHECKING:
     from milsed.recipes import Recipe, load_recipe
     from milsed.recipes.registry import register_encoder, register_pooling
     from milsed.report.page import write_report
+    from milsed.search import find
     from milsed.studies.cross_validation import cross_validate
     from milsed.training.trainer import train
 

@@ -56,6 +56,7 @@ def test_each_command_works_or_says_what_to_install(tmp_path):
         "demo -o demo",
         "detect model audio -o jams --format jams",
         "evaluate e.csv e.csv",
+        "find audio/20240501_060000.wav@1-2 audio -o matches.csv",
         "report e.csv audio -o report.html",
         "summarise e.csv audio --by day -o days.csv",
         "train audio -o trained",

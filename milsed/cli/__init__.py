@@ -55,8 +55,8 @@ def guarded(work: Callable[[], int | None], *, resumes: bool = True) -> int:
         package = (error.name or "").partition(".")[0]
         if package not in NOT_IN_SMALL_INSTALL:
             raise
-        advice = "add the rest of milsed by running this in its clone: pip install ."
-        print(f"milsed: this needs {package}, which is not installed; {advice}", file=sys.stderr)
+        lack = f"this needs more than the small install, such as {package}"
+        print(f"milsed: {lack}; in milsed's clone, run: pip install .", file=sys.stderr)
         return 1
     except MemoryError as error:
         print(f"milsed: there is not enough memory. {error}".strip(), file=sys.stderr)

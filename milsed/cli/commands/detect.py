@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import milsed
-from milsed.cli.commands.summarise import CLOCK
-from milsed.cli.options import Add, clock_arguments, status
+from milsed.cli.options import CLOCK, Add, clock_arguments, status
 from milsed.core.errors import MilsedError
 from milsed.core.progress import say
 
