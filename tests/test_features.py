@@ -73,6 +73,25 @@ def test_mfccs_and_both_differences_are_librosas():
     np.testing.assert_allclose(frames, with_deltas(mfccs, [1, 2]), atol=0.02)
 
 
+def test_the_baselines_features_are_the_official_systems():
+    audio, extractor = noisy_chirp(2, 44100), make_extractor(load_recipe("dcase-baseline"))
+    options = {"n_fft": 2048, "win_length": 1764, "hop_length": 882, "window": "hamming"}
+    spectra = librosa.stft(np.pad(audio, (2048 - 882) // 2, "reflect"), center=False, **options)
+    nepers = np.log(librosa.filters.mel(sr=44100, n_fft=2048, n_mels=40) @ np.abs(spectra))
+    frames = extractor(audio, 44100)
+    np.testing.assert_allclose(frames, nepers.T * 20 / np.log(10), atol=0.01)
+    at_another_rate = extractor(resample(audio, 44100, 48000), 48000)
+    assert np.abs(np.median(at_another_rate - frames, axis=0))[:-1].max() < 0.2
+
+
+@pytest.mark.parametrize(
+    "change", [{"taper": "hamming"}, {"spectrum": "magnitude"}, {"mel_scale": "slaney"}]
+)
+def test_each_choice_of_analysis_has_its_own_cache(change):
+    plain, other = (make_extractor(load_recipe("mil-cnn", {"features": c})) for c in ({}, change))
+    assert plain.identity != other.identity
+
+
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_analysis_at_the_files_own_rate_matches_resampling(rate):
     recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": 640}})
@@ -82,11 +101,13 @@ def test_analysis_at_the_files_own_rate_matches_resampling(rate):
     assert np.abs(np.median(difference, axis=0)).max() < 0.3
 
 
-@pytest.mark.parametrize("name", ["crnn-b", "mil-cnn", "dcase-baseline"])
+@pytest.mark.parametrize(
+    ("name", "level"), [("crnn-b", -80), ("mil-cnn", -80), ("dcase-baseline", -200)]
+)
 @pytest.mark.parametrize(("samples", "offset"), [(1, 0), (30000, 0), (30000, 0.1)])
-def test_silence_is_the_quietest_value(name, samples, offset):
+def test_silence_is_the_quietest_value(name, level, samples, offset):
     frames = make_extractor(load_recipe(name))(np.full(samples, offset, np.float32), 22050)
-    np.testing.assert_allclose(frames[:, :40], -80, atol=1e-3)
+    np.testing.assert_allclose(frames[:, :40], level, atol=1e-3)
 
 
 @pytest.mark.parametrize(("kind", "hertz"), [("speed", 1200), ("tempo", 1000)])

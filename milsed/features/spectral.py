@@ -1,7 +1,7 @@
 """Log-mel spectrograms and MFCCs, with their differences.
 
-Frame t is centred on the samples from t * hop to (t + 1) * hop. The mel scale is HTK's
-but for its knee, and each band has unit area. The tests hold all of this to librosa, which
+Frame t is centred on the samples from t * hop to (t + 1) * hop. The mel scale is Slaney's, or
+HTK's but for its knee, and each band has unit area. The tests hold all of this to librosa, which
 takes too long to import, and rebuilds its filters for every clip, to be used in detection.
 """
 
@@ -20,6 +20,10 @@ SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
 FRAMES_AT_ONCE = 256  # more would leave the processor's cache, and fewer trade the GIL more often
+TAPERS = {"hann": np.hanning, "hamming": np.hamming}
+# Slaney's scale is linear up to a knee, and logarithmic above it.
+KNEE_HERTZ, KNEE_MEL = 1000.0, 15.0
+MELS_PER_NEPER = 27 / math.log(6.4)
 
 
 def mel_filters(rate: int, n_fft: int, corners: np.ndarray) -> np.ndarray:
@@ -41,7 +45,19 @@ def band_widths(settings: schema.LogMel) -> np.ndarray:
 def band_corners(settings: schema.LogMel | schema.Mfcc) -> np.ndarray:
     """In Hz: the bands' centres, between the lowest and the highest."""
     s = settings
+    if s.mel_scale == "slaney":
+        return slaney_corners(s.lowest, s.highest, s.bands)
     return np.geomspace(s.knee + s.lowest, s.knee + s.highest, s.bands + 2) - s.knee
+
+
+def slaney_corners(lowest: float, highest: float, bands: int) -> np.ndarray:
+    def mel(hertz: float) -> float:
+        ratio = hertz / KNEE_HERTZ
+        return KNEE_MEL * ratio if ratio < 1 else KNEE_MEL + MELS_PER_NEPER * math.log(ratio)
+
+    mels = np.linspace(mel(lowest), mel(highest), bands + 2)
+    above = np.exp((mels - KNEE_MEL) / MELS_PER_NEPER)
+    return KNEE_HERTZ * np.where(mels < KNEE_MEL, mels / KNEE_MEL, above)
 
 
 def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
@@ -59,6 +75,7 @@ class Analysis(NamedTuple):
     hop: int
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
+    sums_magnitudes: bool = False  # a band's power is then the square of that sum
 
     def power(self, padded: np.ndarray) -> np.ndarray:
         """(frames, bands), for each whole frame from the first sample on."""
@@ -70,8 +87,9 @@ class Analysis(NamedTuple):
         for at in range(0, len(frames), FRAMES_AT_ONCE):
             part = slice(at, at + FRAMES_AT_ONCE)
             magnitude = np.abs(np.fft.rfft(frames[part] * taper, norm="forward")[:, :bins])
-            np.matmul(np.square(magnitude, out=magnitude), self.filters, out=power[part])
-        return power
+            summed = magnitude if self.sums_magnitudes else np.square(magnitude, out=magnitude)
+            np.matmul(summed, self.filters, out=power[part])
+        return np.square(power, out=power) if self.sums_magnitudes else power
 
 
 @lru_cache(32)
@@ -80,14 +98,14 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
     s, ratio = settings, rate / settings.rate
     frame = round(s.frame * ratio)
     n_fft = s.n_fft if ratio == 1 else fast_length(s.n_fft * ratio)
-    spare = n_fft - frame
-    taper = np.pad(np.hanning(frame + 1)[:-1], (spare // 2, spare - spare // 2))
+    spare, sums_magnitudes = n_fft - frame, s.spectrum == "magnitude"
+    taper = np.pad(TAPERS[s.taper](frame + 1)[:-1], (spare // 2, spare - spare // 2))
     filters = mel_filters(rate, n_fft, band_corners(s))
     if ratio != 1:
-        wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio**2
+        wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio ** (1 if sums_magnitudes else 2)
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
-    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used)
+    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes)
 
 
 class Spectral(Extractor):

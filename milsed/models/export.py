@@ -18,7 +18,7 @@ from milsed.features import EMBEDDER_FOLDER
 from milsed.features.crnn_mel import CrnnMel
 from milsed.features.extractor import FLOOR_DB
 from milsed.features.framing import Framing
-from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Spectral, analysis
+from milsed.features.spectral import DELTA_FRAMES, LEAST_POWER, Analysis, Spectral, analysis
 from milsed.models import Detector, Model, load, load_model
 from milsed.models.ensemble import LEAST_SCORE, Ensemble
 from milsed.models.folder import SMALL_FOLDER
@@ -148,7 +148,7 @@ def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
     spare = add("Mod", add("Neg", _length(graph, waveform)), [settings.hop])
     after = add("Add", spare, [settings.n_fft - settings.hop - before])
     padded = add("Pad", waveform, add("Concat", [before], after, axis=0), mode="reflect")
-    frames = _mel_levels(graph, padded, *analysis(settings, settings.rate))
+    frames = _mel_levels(graph, padded, analysis(settings, settings.rate))
     if settings.mutes:
         varies = add("Reshape", _sounding(graph, _length(graph, frames), settings.hop), [1, 1, -1])
         heard = add("Reshape", add("MaxPool", varies, kernel_shape=[3], pads=[1, 1]), [-1, 1])
@@ -167,16 +167,18 @@ def _spectral(graph: Graph, extractor: Spectral, waveform: str) -> str:
 
 def _crnn_mel(graph: Graph, extractor: CrnnMel, waveform: str) -> str:
     padded = graph.add("Pad", waveform, [extractor.settings.n_fft // 2] * 2)
-    levels = _mel_levels(graph, padded, *extractor.analysis)
+    levels = _mel_levels(graph, padded, extractor.analysis)
     count = graph.add("Div", _length(graph, waveform), [extractor.settings.hop])
     return _below_maximum(graph, graph.add("Slice", levels, [0], count))
 
 
-def _mel_levels(graph: Graph, padded: str, hop: int, taper: np.ndarray, filters: np.ndarray) -> str:
+def _mel_levels(graph: Graph, padded: str, how: Analysis) -> str:
     add = graph.add
-    spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(hop), taper)
-    filters = np.pad(filters, ((0, len(taper) // 2 + 1 - len(filters)), (0, 0)))
-    power = add("MatMul", add("ReduceSumSquare", spectrum, [0, 3], keepdims=0), filters)
+    spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(how.hop), how.taper)
+    filters = np.pad(how.filters, ((0, len(how.taper) // 2 + 1 - len(how.filters)), (0, 0)))
+    by_bin = add("ReduceSumSquare", spectrum, [0, 3], keepdims=0)
+    summed = add("MatMul", add("Sqrt", by_bin) if how.sums_magnitudes else by_bin, filters)
+    power = add("Mul", summed, summed) if how.sums_magnitudes else summed
     return add("Mul", add("Log", add("Max", power, LEAST_POWER)), 10 / np.log(10))
 
 
