@@ -63,7 +63,7 @@ def _dcase(root: Path) -> Corpus:
     folders = defaultdict(list)
     for path in find_audio(root).values():
         folders[os.path.dirname(path)].append(os.path.basename(path))
-    training = read_labels(_find(root, "weak", "training"))
+    training = dcase_labels(root, "weak", "training")
     audio = _folder_with(training.tags, folders)
     if audio is None:
         raise MilsedError(f"no folder in {root} holds most of the training clips")
@@ -78,6 +78,13 @@ def _dcase(root: Path) -> Corpus:
 
 def _find(root: Path, strength: str, part: str) -> Path | None:
     return min(root.rglob(DCASE_LABELS.format(strength=strength, part=part)), default=None)
+
+
+def dcase_labels(root: Path, strength: str, part: str) -> Labels:
+    if (path := _find(root, strength, part)) is None:
+        wanted = DCASE_LABELS.format(strength=strength, part=part)
+        raise MilsedError(f"{root} does not hold {wanted}, at any depth")
+    return read_labels(path)
 
 
 def _folder_with(names: Collection[str], folders: Mapping[str, list[str]]) -> Path | None:

@@ -27,13 +27,17 @@ def with_intervals(scored: Evaluation, keys: Mapping[str, str]) -> dict[str, flo
 
 
 def write_table(
-    study: Study, name: str, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run], note: str = ""
+    study: Study,
+    name: str,
+    rows: Sequence[Mapping[str, Any]],
+    runs: Sequence[Run],
+    note: str = "",
+    budget: str = "",
 ) -> None:
     """Print a table. Write it as ``NAME.md``, ``.csv`` and ``.tex``, and its runs as ``.json``."""
     table, path = pd.DataFrame(rows), study.folder / name
-    caption = (
-        f"{name}: {study.corpus.name}, {study.part} set. Budget: {study.budget}. {note}".strip()
-    )
+    caption = f"{name}: {study.corpus.name}, {study.part} set. Budget: {budget or study.budget}."
+    caption = f"{caption} {note}".strip()
     if any(column.endswith(BOUNDS) for column in table):
         caption += (
             " Brackets hold 95% bootstrap intervals over clips, which are too narrow where "
@@ -41,8 +45,7 @@ def write_table(
         )
     headings = [column for column in table if not column.endswith(BOUNDS)]
     cells = [headings, *([_cell(row, heading) for heading in headings] for row in rows)]
-    lines = [f"| {' | '.join(row)} |" for row in cells]
-    markdown = "\n".join([caption, "", lines[0], "|" + "---|" * len(headings), *lines[1:], ""])
+    markdown = f"{caption}\n\n{markdown_table(cells)}\n"
     texts = {
         ".md": markdown,
         ".csv": table.to_csv(index=False, float_format="%.4f"),
@@ -55,6 +58,12 @@ def write_table(
         path.with_suffix(".json"), {"caption": caption, "runs": [run.result for run in runs]}
     )
     print(markdown)
+
+
+def markdown_table(cells: Sequence[Sequence[str]]) -> str:
+    """The first row holds the headings."""
+    head, *body = (f"| {' | '.join(row)} |" for row in cells)
+    return "\n".join([head, "|" + "---|" * len(cells[0]), *body])
 
 
 def _cell(row: Mapping[str, Any], heading: str) -> str:
