@@ -10,6 +10,7 @@ from helpers import ROOT
 
 import milsed
 from milsed.studies import open_corpus
+from milsed.studies.dcase_scenes import like_dcase
 
 BUDGET = ["--epochs", 1, "--steps", 2, "--width", 0.0625, "--copied-clips", 0]
 AUDIO_FOLDERS = {
@@ -128,35 +129,84 @@ def test_table_3_the_search_and_the_sweep_on_dcase(script, tones, tmp_path):
 
 
 def test_table_2_on_the_scenes_layout(script, tones, tmp_path):
-    script("table2.py", tones, "-o", tmp_path, *BUDGET, "--light-steps", 20)
+    script("table2.py", tones, "-o", tmp_path, *BUDGET, "--light-steps", 3)
     table = pd.read_csv(tmp_path / "embeddings-table2.csv", index_col="System")
     assert table["Published F1"].dropna().tolist() == [0.131, 0.224, 0.287, 0.353]
     fused = milsed.load(tmp_path / "fusion").detect(tones / "test")
     assert table["F1"]["Ensemble"] == pytest.approx(
         milsed.evaluate(tones / "test_tags.csv", fused)["tagging.f1"], abs=1e-4
     )
+    assert table["F1"]["Ensemble"] > 0
     assert len(list(tmp_path.glob("runs/embedding-cnn-*"))) == 1
     assert (tmp_path / "embeddings-confusions.png").exists()
 
 
-def test_scenes_have_sound_where_their_events_say(script, tmp_path):
-    rng = np.random.default_rng(0)
-    (tmp_path / "esc/001 - Dog bark").mkdir(parents=True)
-    for fold in "12345":
-        soundfile.write(
-            tmp_path / f"esc/001 - Dog bark/{fold}-1-A.ogg", 0.5 * np.sin(np.arange(50_000)), 44100
-        )
+PITCHES = {"train": 1.0, "dev": 1.3, "test": 1.6}  # radians a sample; a bark's are half
+
+
+@pytest.fixture
+def make_scenes(script, tmp_path, rng):
+    """From a lasting and a brief tone, whose pitches tell which split's folds they are from."""
+    for folder, samples, factor in (("001 - Sea waves", 50_000, 1), ("002 - Dog bark", 9000, 0.5)):
+        (tmp_path / "esc" / folder).mkdir(parents=True)
+        for fold, split in zip("12345", ["train"] * 3 + ["dev", "test"], strict=True):
+            tone = 0.5 * np.sin(factor * PITCHES[split] * np.arange(samples))
+            path = tmp_path / "esc" / folder / f"{fold}-1-A.wav"
+            soundfile.write(path, np.pad(tone, (0, 50_000 - samples)), 44100)
     for name in ["birds", "boat", "city", "coffee-shop", "summer-night", "wind"]:
-        soundfile.write(tmp_path / f"{name}.ogg", rng.uniform(-0.1, 0.1, 50_000), 44100)
-    script(
-        "make_scenes.py", tmp_path / "esc", tmp_path, tmp_path / "scenes", "--train", 3, "--test", 6
-    )
-    corpus = open_corpus(tmp_path / "scenes")
-    assert corpus.train.classes == ["dog_bark"]
-    for name, events in corpus.parts["test"].events.events.items():
-        audio = soundfile.read(corpus.parts["test"].sources[name])[0]
-        at_pitch = np.abs(
-            (audio * np.exp(1j * np.arange(len(audio)))).reshape(100, -1).mean(axis=1)
-        )
-        for onset, offset, _, _ in events:
-            assert np.median(at_pitch[int(10 * onset) : int(10 * offset)]) > 5 * at_pitch.min()
+        noise = rng.uniform(-0.1, 0.1, 50_000)
+        soundfile.write(tmp_path / f"{name}.ogg", noise, 44100, format="WAV")
+
+    def make(*options):
+        script("make_scenes.py", tmp_path / "esc", tmp_path, tmp_path / "scenes", *options)
+        return open_corpus(tmp_path / "scenes")
+
+    return make
+
+
+def heard(path, pitch):
+    """For each tenth of a second, whether it holds that tone."""
+    audio = soundfile.read(path)[0]
+    others = pitch + np.array([0, 0.02, 0.04, 0.06])[:, None]
+    turned = audio.reshape(100, -1) @ np.exp(1j * others * np.arange(4410)).T
+    return np.abs(turned[:, 0]) > 8 * np.median(np.abs(turned[:, 1:]))
+
+
+def test_scenes_have_sound_where_their_events_say(make_scenes):
+    test = make_scenes("--train", 3, "--test", 6).parts["test"]
+    for name, events in test.events.events.items():
+        for onset, offset, label, _ in events:
+            pitch = PITCHES["test"] / (2 if label == "dog_bark" else 1)
+            assert heard(test.sources[name], pitch)[int(5 * (onset + offset))]
+    # Published figures rest on the draws staying as they are.
+    assert [event.onset for event in test.events.events["test_00005.wav"]] == [2.311, 9.431]
+
+
+def test_scenes_like_dcase_take_its_times_and_imbalance(make_scenes, script, tmp_path, capsys):
+    real = tmp_path / "real"
+    real.mkdir()
+    tags = [f"{n}.wav\t0.000\t10.000\t{'Car' if n % 5 else 'Horn'}\n" for n in range(20)]
+    (real / "groundtruth_weak_label_training_set.csv").write_text("".join(tags))
+    for part, end in (("evaluation", 8), ("testing", 10)):
+        rows = f"a.wav\t0\t{end}\tCar\nb.wav\t1\t2\tHorn\nb.wav\t5\t5.5\tHorn\n"
+        (real / f"groundtruth_strong_label_{part}_set.csv").write_text(rows)
+    corpus = make_scenes("--train", 40, "--test", 6, "--like-dcase", real)
+    assert corpus.train.tags.sum(axis=1).tolist() == [1] * 40
+    assert corpus.train.tags[:, corpus.train.classes.index("sea_waves")].mean() > 0.65
+
+    for split, end in (("dev", 8), ("test", 10)):
+        part = corpus.parts[split]
+        layouts = {tuple(e[:3] for e in events) for events in part.events.events.values()}
+        assert layouts == {((0, end, "sea_waves"),), ((1, 2, "dog_bark"), (5, 5.5, "dog_bark"))}
+        for name, events in part.events.events.items():
+            factor, tenths = 0.5 if events[0].label == "dog_bark" else 1, np.arange(100) / 10
+            active = np.any([(e.onset <= tenths) & (tenths < e.offset) for e in events], axis=0)
+            for other, pitch in PITCHES.items():  # and no other split's recording is in it
+                found = heard(part.sources[name], factor * pitch)
+                assert not (found & ~(active & (other == split))).any()
+                assert other != split or found[active].mean() > 0.8
+
+    script("compare_labels.py", real, tmp_path / "scenes", "-o", tmp_path / "labels.png")
+    assert "| Commonest class to rarest | 4 to 1 |" in capsys.readouterr().out
+    with pytest.raises(milsed.MilsedError, match="does not hold groundtruth_weak_label_training"):
+        like_dcase(tmp_path / "esc", {})

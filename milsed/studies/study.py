@@ -3,7 +3,7 @@
 import json
 import traceback
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from milsed.data.augment.copies import muda_copies_of
 from milsed.data.cache import cache_folder
 from milsed.detection.results import Detections
 from milsed.labels import Labels
+from milsed.metrics.counts import Counts
 from milsed.metrics.evaluation import Evaluation, evaluate
 from milsed.models import Detector, Model, load_model
 from milsed.recipes import Recipe, load_recipe, schema
@@ -25,6 +26,7 @@ from milsed.training.preparation import prepare
 from milsed.training.trainer import train
 
 RESULT_FILE = "result.json"
+LEVEL_SHARE = 0.1  # of a run's epochs: if these last ones bring no gain, it has levelled off
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,12 @@ class Budget:
             settings["features.recipe"] = self.apply(recipe.features.recipe).model_dump()
         return load_recipe(recipe, {key: v for key, v in settings.items() if v is not None})
 
+    @property
+    def cuts(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
     def __str__(self) -> str:
-        cuts = [f"{key} {value:g}" for key, value in asdict(self).items() if value is not None]
+        cuts = [f"{key} {value:g}" for key, value in self.cuts.items()]
         return ", ".join(cuts).replace("_", " ") or "as published"
 
 
@@ -78,6 +84,12 @@ class Run:
     def model(self) -> Model:
         return load_model(self.folder / "model")
 
+    @property
+    def was_improving(self) -> bool:
+        training = self.result["recipe"]["training"]
+        is_late = self.result["kept_epoch"] > (1 - LEVEL_SHARE) * training["epochs"]
+        return bool(is_late and training["keep"] != "last")
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -87,6 +99,10 @@ class Scored:
     detections: Detections
     tags: Evaluation
     events: Evaluation
+
+    @property
+    def counts(self) -> dict[str, Counts]:
+        return self.events.counts | {"tagging": self.tags.counts["tagging"]}
 
 
 class Study:
@@ -120,13 +136,21 @@ class Study:
         options: dict[str, Any] = {"cache": self.cache, "scheduler": self.scheduler}
         return Study(corpus, self.folder, self.budget, part=self.part, **options)
 
+    def within(self, budget: Budget) -> "Study":
+        """The same study, with `budget` for whatever its own leaves open."""
+        study = self.on(self.corpus)
+        study.budget = replace(budget, **self.budget.cuts)
+        return study
+
+    def unfinished(self, recipes: Iterable[Recipe]) -> list[Recipe]:
+        """Those that are still to run, within the budget, after the first stages that they need."""
+        return [recipe for batch in self._batches(recipes) for recipe in self._left(batch)]
+
     def try_runs(self, recipes: Iterable[Recipe]) -> list[Run | None]:
         """Train and score each recipe within the budget. None stands for a run that failed."""
-        wanted = [self.budget.apply(recipe) for recipe in recipes]
-        # A first stage is a run of its own, so that all who read its embeddings share it.
-        stages = [stage for recipe in wanted if (stage := recipe.first_stage)]
+        stages, wanted = self._batches(recipes)
         for batch in (stages, wanted):
-            left = {self._key(r): r for r in batch if self._finished(r) is None}.values()
+            left = self._left(batch)
             muda_copies.require(copy.kind for r in left for copy in muda_copies_of(r.copies))
             for recipe in left if self.scheduler else ():  # or each run would make them alone
                 if not recipe.first_stage:
@@ -150,6 +174,14 @@ class Study:
         tags = evaluate(clips.tags, Labels(found.labels.tags))
         return Scored(scores, found, tags, evaluate(clips.events, found))
 
+    def _batches(self, recipes: Iterable[Recipe]) -> tuple[list[Recipe], list[Recipe]]:
+        """A first stage is a run of its own, so that all who read its embeddings share it."""
+        wanted = [self.budget.apply(recipe) for recipe in recipes]
+        return [stage for recipe in wanted if (stage := recipe.first_stage)], wanted
+
+    def _left(self, recipes: Iterable[Recipe]) -> list[Recipe]:
+        return list({self.key(r): r for r in recipes if self._finished(r) is None}.values())
+
     def _note_failure(self, recipe: Recipe, error: BaseException) -> None:
         if not isinstance(error, MilsedError | OSError):
             say("".join(traceback.format_exception(error)))
@@ -162,11 +194,11 @@ class Study:
         except MilsedError:
             return  # the run itself meets the same error, and reports it
 
-    def _key(self, recipe: Recipe) -> str:
+    def key(self, recipe: Recipe) -> str:
         return digest(self._data, recipe.model_dump_json(exclude={"name"}))[:12]
 
     def _folder(self, recipe: Recipe) -> Path:
-        runs, key = self.folder / "runs", self._key(recipe)
+        runs, key = self.folder / "runs", self.key(recipe)
         fresh = runs / f"{recipe.name}-seed{recipe.training.seed}-{key}"
         return min(runs.glob(f"*-{key}"), default=fresh)
 

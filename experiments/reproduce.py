@@ -1,0 +1,50 @@
+"""Every table of both papers with narrow networks, and a verdict on each of their claims.
+
+The budgets are meant for the DCASE-like scenes on two cores. An option replaces its part of them.
+"""
+
+from milsed.recipes import load_recipe
+from milsed.studies import Budget, forecast, open_study, paper_parser, run_script
+from milsed.studies import crnn_paper as crnn
+from milsed.studies import embeddings_paper as embeddings
+from milsed.studies.claims import write_claims
+
+CRNN_BUDGET = Budget(epochs=25, steps=100, width=0.25, copied_clips=600)
+EMBEDDINGS_BUDGET = Budget(epochs=25, steps=100, light_steps=200, width=0.125)
+# One factor at a time. All but the first are candidates for the ensemble, and so cost nothing more.
+SWEEP = [
+    *(crnn.SweepPoint(pooling=pooling) for pooling in ("max", "mean", "softmax")),
+    *(crnn.SweepPoint(gru_layers=layers) for layers in (1, 2)),
+    *(crnn.SweepPoint(block_size=size, augmentation="both") for size in (2, 3, 5)),
+]
+# On embeddings, each seed would need a CNN of its own.
+IMBALANCE_RECIPE, IMBALANCE_SEEDS, RARE_CLASSES = "mil-dnn-mfcc", (0, 1, 2), 3
+
+
+def main() -> None:
+    args = paper_parser(__doc__).parse_args()
+    whole = open_study(args)
+    crnns, mils = whole.within(CRNN_BUDGET), whole.within(EMBEDDINGS_BUDGET)
+    variants, default = crnn.variants(), load_recipe("default")
+    cures = embeddings.imbalance_recipes(IMBALANCE_RECIPE, IMBALANCE_SEEDS)
+    work = [
+        (crnns, [*crnn.candidates(), *variants.values()]),
+        (mils, [*embeddings.table2_recipes(), *cures]),
+        (whole, [default]),
+    ]
+    forecast(args, work)
+
+    scored = crnn.write_table3(crnns) | embeddings.write_table2(mils)
+    rare = embeddings.rarest(whole.corpus.train, RARE_CLASSES)
+    by_cure = embeddings.write_imbalance(mils, IMBALANCE_RECIPE, IMBALANCE_SEEDS, rare)
+    others = {f"Cure: {cure}": runs for cure, runs in by_cure.items()}
+    others |= {name: crnns.runs([recipe]) for name, recipe in variants.items()}
+    others["Default"] = whole.runs([default])
+    scored |= {name: [whole.score(run.model) for run in runs] for name, runs in others.items()}
+    crnn.write_search(crnns)
+    crnn.write_sweep(crnns, SWEEP)
+    write_claims(whole, scored, [run for study, recipes in work for run in study.runs(recipes)])
+
+
+if __name__ == "__main__":
+    run_script(main)
