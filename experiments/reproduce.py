@@ -27,6 +27,8 @@ def main() -> None:
     crnns, mils = whole.within(CRNN_BUDGET), whole.within(EMBEDDINGS_BUDGET)
     variants, default = crnn.variants(), load_recipe("default")
     cures = embeddings.imbalance_recipes(IMBALANCE_RECIPE, IMBALANCE_SEEDS)
+    clips = whole.corpus.train
+    rare = embeddings.rarest(clips, min(RARE_CLASSES, len(clips.classes) // 2))
     work = [
         (crnns, [*crnn.candidates(), *variants.values()]),
         (mils, [*embeddings.table2_recipes(), *cures]),
@@ -35,7 +37,6 @@ def main() -> None:
     forecast(args, work)
 
     scored = crnn.write_table3(crnns) | embeddings.write_table2(mils)
-    rare = embeddings.rarest(whole.corpus.train, RARE_CLASSES)
     by_cure = embeddings.write_imbalance(mils, IMBALANCE_RECIPE, IMBALANCE_SEEDS, rare)
     others = {f"Cure: {cure}": runs for cure, runs in by_cure.items()}
     others |= {name: crnns.runs([recipe]) for name, recipe in variants.items()}
