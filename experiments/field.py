@@ -33,13 +33,14 @@ def labels_for(case: str, data: Path) -> dict[str, Any]:
         few += [n for n in boxed if label in events.tags[n] and n not in few][: max(0, wanted)]
     few += [name for name, classes in events.tags.items() if not classes][:FEW]
     few_tags = milsed.read_labels(tags).named_as(few)
-    return {
+    cases: dict[str, dict[str, Any]] = {
         "few": {"labels": few_tags},
         "few-and-rest": {"labels": few_tags, "unlabelled": data / "train"},
         "times": {"events": events},
         "both": {"labels": tags, "events": boxes_of(10)},
         "five": {"events": boxes_of(5)},
-    }.get(case, {"labels": tags})
+    }
+    return cases.get(case, {"labels": tags})
 
 
 def played(data: Path, speed: float, copy: Path) -> Path:

@@ -52,7 +52,7 @@ def with_verdicts(parent: milsed.Detector, data: Path, part: str, **options: Any
 def with_a_class(
     parent: milsed.Detector, part: Path, source: Path, new: str, **options: Any
 ) -> None:
-    """The model sees only recordings of the new class, and as many without, labelled for it alone."""
+    """It sees the clips of the new class, and as many others, labelled for that alone."""
     tags = milsed.read_labels(source / "train_tags.csv").tag_table([new])[new]
     clips = pd.concat([tags[tags], tags[~tags][: tags.sum()]])
     labels = clips.map({True: new, False: ""}).rename("labels").reset_index()

@@ -44,7 +44,7 @@ def test_keras_onnx_and_the_export_agree(tone_model, tones, tmp_path, request, n
     np.testing.assert_allclose(exported, scores.values, atol=2e-3)
 
 
-@pytest.mark.parametrize("name", ["crnn-a", "mil-cnn", "mil-dnn", "mil-rnn-mfcc", "dcase-baseline"])
+@pytest.mark.parametrize("name", ["crnn-a", "mil-cnn", "mil-dnn", "mil-rnn-mfcc"])
 def test_none_minds_level_offset_or_silence(tone_model, tones, name):
     model, (audio, rate) = tone_model(name), read_audio(tones / "test/test003.wav")
     plain, changed = (

@@ -26,8 +26,9 @@ CODEC_RATE, CODEC_HERTZ = 48_000, 15_000  # at ordinary rates, lossy formats sto
 FEW_CLIPS = 15
 WINDOW_FRAMES = 512
 LOOK_AHEAD = 1.0  # seconds, for live audio
-FITTED = ("decision.threshold", "decision.edge_threshold", "decision.gap", "decision.gaps")
-FITTED += ("decision.dip",)
+FITTED = [
+    f"decision.{key}" for key in ("threshold", "edge_threshold", "gap", "gaps", "dip", "follow")
+]
 
 # Long sounds that come once to a tag are broad kinds, such as rain or a dog, and overlap. They
 # bear strong changes, and need a larger network. The preset's own values are for calls.
@@ -111,7 +112,9 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
     if len(dataset.classes) > 1 and not (are_stretches or found.is_boxed):
         # Tags teach a class by its clearest calls, so the rest of a run scores low.
         choose("labelling.peak", 0.2)
-        choose("decision.follow", round(4 * WINDOW_FRAMES * hop, 2))
+        choose(
+            "decision.follow", round(choose.recipe.fitting.follow_windows * WINDOW_FRAMES * hop, 2)
+        )
     _runs(found, are_stretches, choose)
     if dataset.never_absent.all() and recipe.remix:  # tags alone can teach nothing
         choose("remix.label_epochs", (0, *recipe.remix.label_epochs[1:]))

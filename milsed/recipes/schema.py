@@ -60,12 +60,15 @@ class PumppMel(Section):
 class _Spectral(Section):
     rate: Rate = 16000
     n_fft: PositiveInt = 512  # samples
-    frame: PositiveInt = 400  # samples under the Hann window
+    frame: PositiveInt = 400  # samples under the taper
+    taper: Literal["hann", "hamming"] = "hann"
+    spectrum: Literal["power", "magnitude"] = "power"  # what a band sums
     hop: PositiveInt = 160  # samples
     bands: PositiveInt = 64
     lowest: NonNegativeFloat = 0  # Hz
     highest: PositiveFloat = 8000  # Hz
     knee: PositiveFloat = 700  # Hz; bands are evenly spaced below it, and by ratio above
+    mel_scale: Literal["htk", "slaney"] = "htk"  # Slaney's has a knee of its own
     relative: bool = True  # dB below the window's maximum, down to -80
     mutes: bool = False  # frames of digital silence get the lowest level, whatever is beside them
     deltas: Literal[0, 1, 2] = 0  # orders of difference to append
@@ -350,6 +353,7 @@ class Fitting(Section):
     class_spread: PositiveFloat = 0.5  # and of each class's around the shared one
     cost_of_lowering: NonNegativeFloat = 0.08  # in F1 per logit: new recordings fool it more
     least_gain: NonNegativeFloat = 2  # events found, for other edges than the planned ones
+    follow_windows: PositiveFloat = 4  # the length of decision.follow, where it is used
     least_class_gain: NonNegativeFloat = 6  # and for a class to have a gap of its own
 
 

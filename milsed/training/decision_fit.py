@@ -63,7 +63,7 @@ def for_two_stages(decision: Decision, held: HeldOut, labels: FrameLabels) -> De
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:
-    """The edge threshold, dip and gaps, of those in `keys`, that best match the user's boxes."""
+    """The edge threshold, dip, gaps and follow, of those in `keys`, that best match the user's boxes."""
     classes, step = boxed.examples.dataset.classes, boxed.examples.framing.resolution
     truth = boxed.truth(FrameLabels(boxed.examples, None))
     # Long events overlap enough wherever their edges fall, so those are held to the collar.
@@ -87,6 +87,14 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
         merit(counts(option).sum(axis=0)) + settings.least_gain * (not option) for option in options
     ]
     best = options[np.argmax(merits)]
+    if "decision.follow" in keys:
+        other = 0 if decision.follow else settings.follow_windows * boxed.examples.recipe.window
+        followed = best | {"follow": round(other, 2)}
+        best = (
+            followed
+            if merit(counts(followed).sum(axis=0)) > max(merits) + settings.least_gain
+            else best
+        )
     if gaps and "decision.gaps" in keys and len(classes) > 1:
         merits = [
             merit(counts(best)) + settings.least_class_gain,

@@ -55,12 +55,21 @@ class Schedule:
     @property
     def is_finished(self) -> bool:
         settings, progress = self.settings, self.progress
-        stale = progress.epochs - progress.kept_epoch
+        stale = progress.epochs - self._improved_at
         return (
             progress.epochs >= settings.epochs
             or (settings.schedule == "plateau" and stale >= settings.stop_after)
             or (progress.epochs > 0 and self.elapsed >= STEPS_SHARE * self._limit)
         )
+
+    @property
+    def _improved_at(self) -> int:
+        """A plateau is one of the validation loss, even where F1 chooses the epoch to keep."""
+        rows = enumerate(self.progress.history, 1)
+        losses = {n: row["validation_loss"] for n, row in rows if row["validation_loss"] < math.inf}
+        if self.settings.keep != "f1" or not losses or self.progress.has_rejoined:
+            return self.progress.kept_epoch
+        return min(losses, key=losses.__getitem__)
 
     def share_of_epoch(self, step: int) -> float:
         """How far through this epoch the run is, by steps or by time; 1 ends it."""
@@ -98,7 +107,7 @@ class Schedule:
             progress.best, progress.kept_epoch = cost, progress.epochs
         elif math.isnan(cost) and (progress.best == math.inf or progress.has_rejoined):
             progress.kept_epoch = progress.epochs  # there is nothing to compare
-        waited = progress.epochs - max(progress.kept_epoch, progress.reduced_at)
+        waited = progress.epochs - max(self._improved_at, progress.reduced_at)
         if waited >= self.settings.reduce_after:
             progress.reductions, progress.reduced_at = progress.reductions + 1, progress.epochs
         return progress.kept_epoch == progress.epochs
