@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import nbformat
+import pandas as pd
 import pytest
 from helpers import ROOT
 from nbclient import NotebookClient
@@ -36,9 +37,8 @@ def test_examples(page, demo, tmp_path, cli, monkeypatch):
     def briefly(*arguments, settings=None, **options):
         cuts = {
             "training": {"epochs": 1, "steps": 1, "batch": 4},
-            "encoder.width": 0.125,
             "copies.clips": 0,
-        }
+        } | ({} if options.get("start_from") else {"encoder.width": 0.125})
         train(*arguments, settings=(settings or {}) | cuts, **options)
         output = arguments[2]
         shutil.rmtree(output)  # what follows needs a model that finds something
@@ -52,6 +52,11 @@ def test_examples(page, demo, tmp_path, cli, monkeypatch):
     }
     for name, target in names.items():
         (tmp_path / name).symlink_to(demo / target)
+    for number, scene in enumerate(sorted((demo / "test").iterdir())[:12]):
+        (site := tmp_path / "season" / ["pond", "wood"][number % 2]).mkdir(
+            parents=True, exist_ok=True
+        )
+        (site / f"202405{1 + number // 4:02d}_{number:02d}3000.WAV").symlink_to(scene)
     text = page.read_text("utf-8")
     if "-o model\n" not in text:
         shutil.copytree(demo / "model", tmp_path / "model")
@@ -68,6 +73,13 @@ def test_examples(page, demo, tmp_path, cli, monkeypatch):
             program, *arguments = shlex.split(line, comments=True)
             status, _, said = cli(*arguments)
             assert (program, status) == ("milsed", 0), said
+            if arguments[-1] == "review.html":  # as its reviewer would
+                events = pd.read_csv(arguments[1]).dropna()
+                events.assign(correct=events.index % 4 > 0).to_csv("verdicts.csv", index=False)
+    if page.stem == "survey":
+        table, events = pd.read_csv("table.csv"), pd.read_csv("final.csv").dropna()
+        assert table["events"].sum() == len(events) > 0
+        assert table.groupby("event_label")["recorded_seconds"].sum().unique() == [120]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

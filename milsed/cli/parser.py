@@ -2,12 +2,14 @@
 
 import argparse
 import importlib
-import pkgutil
 from typing import NoReturn
 
 import milsed
-from milsed.cli import commands as package
 from milsed.cli.options import SHARED
+
+# In the order of the work.
+COMMANDS = ["demo", "check", "train", "find", "detect", "report", "evaluate", "calibrate"]
+COMMANDS += ["summarise", "clips", "ensemble", "embed", "export", "recipes"]
 
 
 class Parser(argparse.ArgumentParser):
@@ -22,7 +24,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"milsed {milsed.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for _, name, _ in pkgutil.iter_modules(package.__path__):
+    for name in COMMANDS:
         module = importlib.import_module(f"milsed.cli.commands.{name}")
         summary = (module.__doc__ or "").rstrip(".")
         command = commands.add_parser(name, help=summary, description=summary)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -51,25 +50,19 @@ def session_of(
 class Runtime:
     """One network. Each call uses one core; threads that share it use the others."""
 
-    def __init__(self, path: Path, name: str | None = None) -> None:
-        self._path, self._name = path.absolute(), name
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
         try:
             self._session = session_of(path.read_bytes())
         except RUNTIME_ERRORS:
-            raise MilsedError(f"{name or path} is not a whole, valid ONNX model") from None
+            raise MilsedError(f"{path} is not a whole, valid ONNX model") from None
 
-    def __reduce__(self) -> tuple[type, tuple[Path, str | None]]:
-        return Runtime, (self._path, self._name)  # a cluster's workers open the file themselves
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Runtime, (self._path,)  # a cluster's workers open the file themselves
 
     @cached_property
     def digest(self) -> str:
         return digest(self._path.read_bytes())
-
-    def inputs(self) -> list[Any]:
-        return list(self._session.get_inputs())
-
-    def output_names(self) -> list[str]:
-        return [output.name for output in self._session.get_outputs()]
 
     def run(self, outputs: list[str], inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
         return list(self._session.run(outputs, inputs))

@@ -88,13 +88,10 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
     ]
     best = options[np.argmax(merits)]
     if "decision.follow" in keys:
-        other = 0 if decision.follow else settings.follow_windows * boxed.examples.recipe.window
-        followed = best | {"follow": round(other, 2)}
-        best = (
-            followed
-            if merit(counts(followed).sum(axis=0)) > max(merits) + settings.least_gain
-            else best
-        )
+        span = round(settings.follow_windows * boxed.examples.recipe.window, 2)
+        other = best | {"follow": 0 if decision.follow else span}
+        if merit(counts(other).sum(axis=0)) > max(merits) + settings.least_gain:
+            best = other
     if gaps and "decision.gaps" in keys and len(classes) > 1:
         merits = [
             merit(counts(best)) + settings.least_class_gain,
