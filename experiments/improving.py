@@ -49,13 +49,17 @@ def with_verdicts(parent: milsed.Detector, data: Path, part: str, **options: Any
         print(f"{name}: {old} false alarms before and {new} after, for {hits} true events")
 
 
-def with_a_class(
-    parent: milsed.Detector, part: Path, source: Path, new: str, **options: Any
-) -> None:
-    """It sees the clips of the new class, and as many others, labelled for that alone."""
+def only_for(new: str, source: Path) -> pd.DataFrame:
+    """The clips of one class and as many others, labelled for that class alone."""
     tags = milsed.read_labels(source / "train_tags.csv").tag_table([new])[new]
-    clips = pd.concat([tags[tags], tags[~tags][: tags.sum()]])
-    labels = clips.map({True: new, False: ""}).rename("labels").reset_index()
+    clips = pd.concat([tags[tags], tags[~tags].sample(tags.sum(), random_state=0)])
+    return clips.map({True: new, False: ""}).rename("labels").reset_index()
+
+
+def with_a_class(
+    parent: milsed.Detector, part: Path, source: Path, new: str, alone: bool, **options: Any
+) -> None:
+    labels = only_for(new, source) if alone else source / "train_tags.csv"
     child = milsed.train(source / "train", labels, start_from=parent.folder, **options)
 
     def f1(model: milsed.Detector, part: Path, classes: list[str]) -> str:
@@ -69,7 +73,7 @@ def with_a_class(
 
     old = parent.classes
     print(f"old classes: event F1 {f1(parent, part, old)} before, {f1(child, part, old)} after")
-    print(f"{new}, from {tags.sum()} clips: {f1(child, source / part.name, [new])}")
+    print(f"{new}: {f1(child, source / part.name, [new])}")
 
 
 def main() -> None:
@@ -77,6 +81,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path, metavar="FIELD/SET")
     parser.add_argument("--new", nargs=2, metavar=("SET", "CLASS"), help="one that the model lacks")
+    parser.add_argument("--alone", action="store_true", help="with no tags of the old classes")
     parser.add_argument("--part", choices=["dev", "test"], default="test")
     parser.add_argument("--set", **SHARED["--set"])
     parser.add_argument("-o", "--output", type=Path, default="runs/improved", metavar="DIR")
@@ -85,7 +90,7 @@ def main() -> None:
     options = {"output": args.output, "settings": dict(args.set), "overwrite": True}
     if args.new:
         source = args.data.parent / args.new[0]
-        with_a_class(parent, args.data / args.part, source, args.new[1], **options)
+        with_a_class(parent, args.data / args.part, source, args.new[1], args.alone, **options)
     else:
         with_verdicts(parent, args.data, args.part, **options)
 

@@ -74,7 +74,18 @@ def test_a_new_class_is_learned_and_an_old_one_stays_without_clips(parent, tmp_p
     scored = milsed.evaluate(truth, child.detect(tmp_path / "test"))
     assert child.classes == ["call", "fall"]
     assert scored["overlap.f1"] > 0.9
+    (before,), (after,) = (m.scores(tmp_path / "test/0.wav").values() for m in (parent, child))
+    np.testing.assert_allclose(after.values[:, :1], before.values, atol=1e-5)
     assert child.manifest.provenance["first_run"]["steps"] == parent.manifest.provenance["steps"]
+
+
+def test_with_clips_of_every_class_the_whole_network_learns(parent, tmp_path):
+    boxes = write(tmp_path / "new", 12, ["call", "fall"], 1)
+    child = milsed.train(tmp_path / "new", boxes, tmp_path / "child", start_from=parent)
+    truth = write(tmp_path / "test", 10, ["call", "fall"], 2)
+    assert milsed.evaluate(truth, child.detect(tmp_path / "test"))["overlap.f1"] > 0.9
+    before, after = (m.embed(tmp_path / "test/0.wav")["0.wav"].values for m in (parent, child))
+    assert np.abs(before - after).max() > 0.1
 
 
 def test_a_model_of_format_1_goes_on_from_tags_in_another_spelling(tones, tmp_path):

@@ -360,11 +360,10 @@ class Fitting(Section):
 class Continuing(Section):
     """How a run goes on from a trained model."""
 
-    steps_share: PositiveFloat = 0.12  # of the first run's steps
-    rate_share: PositiveFloat = 0.1  # and of its learning rate
-    mending_share: PositiveFloat = 0.02  # the same, with only verdicts on its own classes
-    memory: NonNegativeFloat = 1  # the weight of its scores, where labels are silent
-    keeps_encoder: bool = False
+    steps_share: PositiveFloat = 0.15  # of the first run's steps
+    rate_share: PositiveFloat = 0.02  # and of its learning rate, unless there is a new class
+    encoder_share: NonNegativeFloat = 0.2  # with one, the heads have all of it, and the rest this
+    memory: NonNegativeFloat = 2  # the weight of its scores, where labels are silent
 
 
 class Backbone(Section):

@@ -1,4 +1,7 @@
-"""Going on from a trained model, the parent, with new clips, verdicts or classes."""
+"""Going on from a trained model, the parent, with new clips, verdicts or classes.
+
+A network forgets what it does not hear again, so how much of it may change follows from the data.
+"""
 
 import math
 from collections.abc import Mapping
@@ -8,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from milsed.core.errors import MilsedError
+from milsed.core.progress import say, some
 from milsed.core.spans import Span, State
 from milsed.core.storage import PathLike
 from milsed.data import Dataset
@@ -17,73 +21,72 @@ from milsed.models.folder import SMALL_FOLDER
 from milsed.models.two_stage import TwoStage
 from milsed.recipes import Recipe, load_recipe
 
-EPOCHS, LABEL_EPOCHS = 3, (1, 2)
-# Pasting would multiply the right verdicts and not the wrong ones, and so raise every score.
-FOR_MENDING = {f"remix.{key}": 0 for key in ("pastes", "overlay", "filled", "around_events")}
-FOR_MENDING |= {"remix.tag_weight": 0, "remix.silence": 0}
-FEWEST_STEPS = 90
+EPOCHS, LABEL_EPOCHS, FEWEST_STEPS = 3, (1, 2), 90
 FIXED_SECTIONS = ("window", "features", "encoder", "pooling", "backbone")
+# Nothing is held out, since the parent may have trained on any of the clips.
+SHORT_RUN = {"epochs": EPOCHS, "schedule": "cosine", "warm_up": 0.1, "weight_decay": 0}
+SHORT_RUN |= {"keep": "last", "validation": 0, "rejoin": 0}
+# Pasting would multiply the right verdicts and not the wrong ones, and so raise every score.
+FOR_VERDICTS = dict.fromkeys(["pastes", "overlay", "filled", "around_events", "tag_weight"], 0)
 
 
-def parent_in(model: PathLike | Model) -> Model:
+def parent_in(model: PathLike | Model, settings: Mapping[str, Any]) -> Model:
+    """Raises unless training can go on from it with these settings."""
     parent = model if isinstance(model, Model) else load_model(model)
     if isinstance(parent, TwoStage):
         raise MilsedError(
             f"a backbone's head is fitted to all the labels at once: train afresh, which reuses "
             f"the embeddings, or go on from the small model in {parent.folder / SMALL_FOLDER}"
         )
+    given = load_recipe(parent.recipe, settings)
+    if changed := [s for s in FIXED_SECTIONS if getattr(given, s) != getattr(parent.recipe, s)]:
+        raise MilsedError(f"a model that is trained on keeps its {changed[0]}")
     return parent
 
 
 def first_run(parent: Model) -> dict[str, Any]:
     """The run that its line began with, so that one round's changes do not pass to the next."""
     facts = parent.manifest.provenance
-    sections = parent.recipe.model_dump(mode="json", include={"training", "remix", "labelling"})
+    changing = {"training", "remix", "labelling", "continuing"}
+    sections = parent.recipe.model_dump(mode="json", include=changing)
     return dict(facts.get("first_run", {"steps": facts["steps"], "settings": sections}))
 
 
-def check_settings(parent: Model, settings: Mapping[str, Any]) -> Recipe:
-    given = load_recipe(parent.recipe, settings)
-    if changed := [s for s in FIXED_SECTIONS if getattr(given, s) != getattr(parent.recipe, s)]:
-        raise MilsedError(f"a model that is trained on keeps its {changed[0]}")
-    return given
-
-
-def onward_recipe(parent: Model, dataset: Dataset, settings: Mapping[str, Any]) -> Recipe:
-    """The parent's recipe, for a short and gentle run.
-
-    Nothing is held out: the parent may have trained on any of the clips.
-    """
-    given = check_settings(parent, settings)
-    first, shares = first_run(parent), given.continuing
+def onward(parent: Model, dataset: Dataset, settings: Mapping[str, Any]) -> tuple[Dataset, Recipe]:
+    """The data with the parent's classes too, and the parent's recipe for a short run on it."""
+    first, dataset = first_run(parent), _with_classes_of(parent, dataset)
     base = load_recipe(parent.recipe, first["settings"])
-    rate = base.training.learning_rate
+    shares = load_recipe(base, settings).continuing
+    is_old = np.isin(dataset.classes, parent.classes)
+    is_sparse = all(Span(State.UNKNOWN) in dataset.known(clip) for clip in range(len(dataset)))
     steps = max(min(FEWEST_STEPS, first["steps"]), shares.steps_share * first["steps"])
-    changes: dict[str, Any] = {
-        "decision": parent.decision.model_dump(),
-        "training.epochs": EPOCHS,
-        "training.steps": math.ceil(steps / EPOCHS),
-        "training.learning_rate": shares.rate_share * rate,
-        "training.schedule": "cosine",
-        "training.warm_up": 0.1,
-        "training.weight_decay": 0,
-        "training.keep": "last",
-        "training.validation": 0,
-        "training.rejoin": 0,
-    }
-    classes = with_classes_of(parent, dataset).classes
-    is_new = classes != sorted(parent.classes)
-    if given.remix:
-        changes |= {"remix.label_epochs": LABEL_EPOCHS, "training.times": True}
-        changes |= {} if is_new else {"labelling.hint": 0}
-    if not is_new and all(Span(State.UNKNOWN) in dataset.known(n) for n in range(len(dataset))):
-        changes |= {"training.learning_rate": shares.mending_share * rate}
-        changes |= {"training.optimizer": "adam"} | (FOR_MENDING if given.remix else {})
-    return load_recipe(load_recipe(base, changes), settings)
+    changes: dict[str, Any] = {"decision": parent.decision.model_dump(), "training": SHORT_RUN}
+    changes["training.steps"] = math.ceil(steps / EPOCHS)
+    if base.remix:
+        changes |= {"remix.label_epochs": LABEL_EPOCHS, "remix.silence": 0}
+        if parent.decision.runs == "many":  # so short a run can't tell calls from their background
+            changes["labelling.steady"] = 1
+
+    if is_old.all():
+        changes["training.learning_rate"] = shares.rate_share * base.training.learning_rate
+        changes |= {"training.optimizer": "adam", "labelling.hint": 0}
+        changes |= {"remix": FOR_VERDICTS} if is_sparse and base.remix else {}
+    elif is_sparse or not dataset.tags[:, is_old].any(axis=0).all():
+        say(
+            f"Only {some(np.compress(~is_old, dataset.classes).tolist())} will be learned, and "
+            "the other classes stay as they are. With clips of them all, the whole network learns."
+        )
+        changes |= {"continuing.encoder_share": 0, "continuing.memory": 0}
+        unknown = [Span(State.UNKNOWN, label) for label in parent.classes]
+        spans = {
+            name: [*(s for s in dataset.known(clip) if s.label not in parent.classes), *unknown]
+            for clip, name in enumerate(dataset.names)
+        }
+        dataset = dataset.knowing(spans)
+    return dataset, load_recipe(load_recipe(base, changes), settings)
 
 
-def with_classes_of(parent: Model, dataset: Dataset) -> Dataset:
-    """Labels that name none of the parent's classes are taken to say nothing of them."""
+def _with_classes_of(parent: Model, dataset: Dataset) -> Dataset:
     in_spans = {span.label for spans in dataset.spans.values() for span in spans if span.label}
     named = {*dataset.classes, *in_spans}
     spelled = {label: label for label in named} | respellings(named, parent.classes)
@@ -95,9 +98,4 @@ def with_classes_of(parent: Model, dataset: Dataset) -> Dataset:
         name: [span._replace(label=span.label and spelled[span.label]) for span in its]
         for name, its in dataset.spans.items()
     }
-    widened = replace(dataset, classes=classes, tags=tags, spans=spans)
-    if not named or not set(spelled.values()).isdisjoint(parent.classes):
-        return widened
-    unknown = [Span(State.UNKNOWN, label) for label in parent.classes]
-    names = enumerate(dataset.names)
-    return replace(widened, spans={name: [*widened.known(n), *unknown] for n, name in names})
+    return replace(dataset, classes=classes, tags=tags, spans=spans)

@@ -63,7 +63,7 @@ def for_two_stages(decision: Decision, held: HeldOut, labels: FrameLabels) -> De
 
 
 def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Decision:
-    """The edge threshold, dip, gaps and follow, of those in `keys`, that best match the user's boxes."""
+    """Those of the edge threshold, dip, gaps and follow in `keys`, as best match the boxes."""
     classes, step = boxed.examples.dataset.classes, boxed.examples.framing.resolution
     truth = boxed.truth(FrameLabels(boxed.examples, None))
     # Long events overlap enough wherever their edges fall, so those are held to the collar.

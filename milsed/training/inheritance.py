@@ -30,7 +30,7 @@ class Parent(keras.Model):
     def call(self, features: Tensor) -> Tensor:
         return ops.matmul(self.scorer(features, training=False), self.placing)
 
-    def hand_down(self, network: keras.Model, keeps_encoder: bool) -> None:
+    def hand_down(self, network: keras.Model, *, fixes_encoder: bool) -> None:
         """A new class's own weights stay as they were drawn."""
         heir = keras.Model(network.input["features"], network.output["scores"])
         pairs = [*zip(self.scorer.layers, heir.layers, strict=True)]
@@ -39,7 +39,7 @@ class Parent(keras.Model):
             is_by_class = new.name in ("scores", "pooling")
             new.set_weights([self._placed(*both) if is_by_class else both[0] for both in weights])
             # A few recordings would pull the statistics away from all that went before.
-            if isinstance(new, layers.BatchNormalization) or (keeps_encoder and not is_by_class):
+            if isinstance(new, layers.BatchNormalization) or (fixes_encoder and not is_by_class):
                 new.trainable = False
 
     def _placed(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:

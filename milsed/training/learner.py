@@ -78,7 +78,7 @@ class Learner(keras.Model):
         results = {"scores": scores, "near": [scores, *near][-1], "mask": mask, "pooled": pooled}
         if self.parent is not None:  # whose classes have been taught where their events lie
             results["near"] += self.parent.knows * (scores - results["near"])
-        if self.parent is not None and training:
+        if self.parent is not None and self.memory and training:
             earlier = by_bag(self.parent(features))
             trusted = self.parent.knows * _agrees(
                 earlier * mask[..., None], known * (1 - targets), batch

@@ -1,6 +1,7 @@
 """The Muon optimiser (Jordan et al. 2024). Keras's own leaves convolutions to Adam."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from milsed.networks.backend import keras, ops
@@ -15,13 +16,25 @@ ADAMS_STEP = 0.2  # the size of a typical update, so that both can share one lea
 class Muon(keras.optimizers.Adam):
     """Moves each kernel equally in all directions of its momentum. Other weights get Adam."""
 
-    def __init__(self, *args: Any, head: list[keras.Variable], **options: Any) -> None:
-        """`head` gets Adam too: a class's own weights should move only on evidence for it."""
+    def __init__(
+        self,
+        *args: Any,
+        head: Iterable[keras.Variable],
+        slowed: Iterable[keras.Variable] = (),
+        share: float = 1.0,
+        **options: Any,
+    ) -> None:
+        """`head` gets Adam too: a class's own weights should move only on evidence for it.
+
+        What is `slowed` learns at this `share` of the rate.
+        """
         super().__init__(*args, **options)
         # Keras would count the variables themselves among the optimiser's own.
         self._head_keys = {self._var_key(variable) for variable in head}
+        self._shares = {self._var_key(variable): share for variable in slowed}
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        learning_rate *= self._shares.get(self._var_key(variable), 1.0)
         if len(variable.shape) < 2 or self._var_key(variable) in self._head_keys:
             super().update_step(gradient, variable, learning_rate)
             return

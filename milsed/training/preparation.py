@@ -17,7 +17,6 @@ from milsed.features.framing import Framing
 from milsed.models import Model
 from milsed.planning import make_plan
 from milsed.recipes import Recipe
-from milsed.training.continuing import with_classes_of
 from milsed.training.examples import Examples
 from milsed.training.sampling import plan_draws
 
@@ -67,9 +66,7 @@ def prepare(
     """
     dataset = dataset if recipe.training.times else dataset.tags_only()
     dataset = dataset if parent else dataset.with_margins()  # a parent knows the background
-    dataset, learned = (
-        (with_classes_of(parent, dataset), parent.classes) if parent else (dataset, [])
-    )
+    learned = parent.classes if parent else []
     dataset = learnable(dataset, recipe, {}, learned)
     taught = teacher.taught if teacher else dataset.subset([])
     plan = make_plan(dataset + taught, recipe, cache_options.get("channel"))

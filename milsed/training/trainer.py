@@ -17,7 +17,7 @@ from milsed.features.embeddings import backbone_for, stored_backbone
 from milsed.models import Model, load_model
 from milsed.models.folder import claimed_model_folder
 from milsed.recipes import Recipe, load_recipe, schema
-from milsed.training.continuing import check_settings, onward_recipe, parent_in
+from milsed.training.continuing import onward, parent_in
 from milsed.training.job import Job
 from milsed.training.summary import summarise
 
@@ -91,8 +91,8 @@ def train(
     elif recipe != "default" or embedder or backbone:
         raise MilsedError("a model that is trained on keeps its recipe, embedder and backbone")
     else:
-        parent = parent_in(start_from)
-        chosen, kind = check_settings(parent, settings), parent.recipe.features.kind
+        parent = parent_in(start_from, settings)
+        chosen, kind = parent.recipe, parent.recipe.features.kind
         channel = parent.manifest.channel if channel is None else channel
         embedder = parent.folder / EMBEDDER_FOLDER if kind == "embedding" else None
         opened = stored_backbone(chosen, parent.folder) if kind == "backbone" else None
@@ -102,7 +102,7 @@ def train(
     with claimed_model_folder(output, overwrite):
         dataset = _dataset(audio, labels, columns, events, events_audio).listened(listened)
         if parent is not None:
-            chosen = onward_recipe(parent, dataset, settings)
+            dataset, chosen = onward(parent, dataset, settings)
         elif dataset.added and chosen.remix is None:  # the papers' rules are for their own labels
             chosen = load_recipe(chosen, {"planned": ["decision.edge_threshold", "decision.gap"]})
         job = Job(dataset, chosen, output, minutes, overwrite, channel or None, cache, scheduler)
