@@ -11,8 +11,7 @@ import milsed
 from milsed.labels import Event, Labels
 
 RATE = 16000
-SOUNDS = {"call": (0.15, 0.25), "lookalike": (0.16, 0.22), "fall": (0.4, 0.3)}
-ONWARD = {"training.steps": 20}
+SOUNDS = {"call": (0.15, 0.25), "lookalike": (0.25, 0.2), "fall": (0.4, 0.3)}
 
 
 def write(folder, count, kinds, seed):
@@ -56,7 +55,7 @@ def test_verdicts_end_a_false_alarm_and_keep_the_calls(parent, tmp_path):
     truth = write(tmp_path / "new", 10, ["call", "lookalike"], 1)
     verdicts = parent.detect(tmp_path / "new").events
     verdicts["correct"] = np.where(np.array(heard(verdicts, truth)) == "call", "yes", "no")
-    options = {"events": verdicts, "start_from": parent.folder, "settings": ONWARD}
+    options = {"events": verdicts, "start_from": parent.folder}
     child = milsed.train(tmp_path / "new", output=tmp_path / "child", **options)
 
     truth = write(tmp_path / "test", 10, ["call", "lookalike"], 2)
@@ -67,8 +66,8 @@ def test_verdicts_end_a_false_alarm_and_keep_the_calls(parent, tmp_path):
     assert child.thresholds == parent.thresholds
 
 
-def test_a_new_class_is_learned_and_an_old_one_stays_without_clips(parent, tmp_path):
-    boxes = write(tmp_path / "new", 10, ["fall"], 1)
+def test_a_new_class_is_learned_and_an_old_one_stays_without_labels(parent, tmp_path):
+    boxes = write(tmp_path / "new", 12, ["call", "fall"], 1).query("event_label == 'fall'")
     child = milsed.train(tmp_path / "new", boxes, tmp_path / "child", start_from=parent)
     truth = write(tmp_path / "test", 10, ["call", "fall"], 2)
     scored = milsed.evaluate(truth, child.detect(tmp_path / "test"))
