@@ -74,7 +74,8 @@ def onward(parent: Model, dataset: Dataset, settings: Mapping[str, Any]) -> tupl
     elif is_sparse or not dataset.tags[:, is_old].any(axis=0).all():
         say(
             f"Only {some(np.compress(~is_old, dataset.classes).tolist())} will be learned, and "
-            "the other classes stay as they are. With clips of them all, the whole network learns."
+            "only roughly, so that the other classes stay as they are. Add clips of them all to "
+            "learn it well."
         )
         changes |= {"continuing.encoder_share": 0, "continuing.memory": 0}
         unknown = [Span(State.UNKNOWN, label) for label in parent.classes]
