@@ -24,11 +24,10 @@ from milsed.audio.faults import Fault
 from milsed.core.errors import AudioError, MilsedError
 from milsed.core.parallel import parallel_map
 from milsed.core.progress import progress_bar
-from milsed.core.storage import atomic_file, clear_abandoned_drafts, digest, file_stamp
+from milsed.core.storage import atomic_file, clear_abandoned_drafts, digest, file_crc32, file_stamp
 
 REVISION = 1  # raise it with any change to how rows are cut, computed or stored
 LEAST_FREE_BYTES = 200e6
-CHECKED_AT_ONCE = 1 << 22
 
 
 class Piece(NamedTuple):
@@ -166,10 +165,7 @@ def _look_up(stem: str) -> Stored | None:
         if zlib.crc32(json.dumps(facts).encode()) != their_checksum:
             return None
         shape, dtype, checksum, rate, seconds, faults = facts
-        actual = 0
-        with open(f"{stem}.f16", "rb") as file:
-            while data := file.read(CHECKED_AT_ONCE):
-                actual = zlib.crc32(data, actual)
+        actual = file_crc32(f"{stem}.f16")
     except (OSError, ValueError, TypeError):
         return None
     if actual != checksum:

@@ -1,9 +1,6 @@
 """TFLite files, run on LiteRT."""
 
-import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -12,6 +9,7 @@ import numpy as np
 
 from milsed.backbones.network import CannotRun, Port, Run
 from milsed.core.errors import MilsedError
+from milsed.core.progress import stderr_discarded
 
 OPERATORS_FIELD, OUTPUTS_FIELD = 10, 8  # where a subgraph's table points to these lists
 FULLY_CONNECTED = 9
@@ -94,7 +92,7 @@ class TfliteNetwork:
             return embedding
 
         try:
-            with _without_greeting():
+            with stderr_discarded():  # LiteRT announces itself, and has no switch for it
                 idle.put(new_interpreter())
         except (RuntimeError, ValueError) as error:
             raise CannotRun(error) from None
@@ -109,16 +107,3 @@ class TfliteNetwork:
         struct.pack_into("<Ii", self._content, outputs, 1, tensor)  # a list starts with its length
         struct.pack_into("<I", self._content, operators, step + 1)
         return bytes(self._content)
-
-
-@contextmanager
-def _without_greeting() -> Iterator[None]:
-    """LiteRT's first interpreter announces itself on standard error, and has no switch for it."""
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

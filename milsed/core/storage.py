@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -159,3 +160,11 @@ def digest(*parts: str | bytes) -> str:
         p if isinstance(p, bytes) else p.encode(errors="surrogatepass") for p in parts
     )
     return hashlib.blake2b(joined, digest_size=12).hexdigest()
+
+
+def file_crc32(path: PathLike) -> int:
+    checksum = 0
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

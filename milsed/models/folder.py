@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import pairwise
@@ -14,7 +13,7 @@ from pydantic import Field, PositiveInt, ValidationError, model_validator
 from milsed.core.errors import MilsedError
 from milsed.core.outputs import locked
 from milsed.core.runtime import NETWORK_FILE
-from milsed.core.storage import PathLike, atomic_folder, clear_drafts, write_json
+from milsed.core.storage import PathLike, atomic_folder, clear_drafts, file_crc32, write_json
 from milsed.features import BACKBONE_FOLDER, EMBEDDER_FOLDER
 from milsed.labels.labels import MAX_CLASSES
 from milsed.models.migration import FORMAT_1_BACKBONE, migrated
@@ -107,7 +106,7 @@ def _as_edited(manifest: Manifest) -> Manifest:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     names = (name for name in _candidates(folder) if name != MANIFEST_FILE)
-    checksums = {name: _checksum(folder / name) for name in names}
+    checksums = {name: file_crc32(folder / name) for name in names}
     fields = manifest.model_dump(mode="json") | {"checksums": checksums}
     write_json(folder / MANIFEST_FILE, fields)
 
@@ -121,17 +120,9 @@ def _candidates(folder: Path) -> list[str]:
 def intact(folder: Path, manifest: Manifest, name: str) -> Path:
     """The path of a file of the model, once it is known to be as it was written."""
     path = folder / name
-    if not path.is_file() or _checksum(path) != manifest.checksums.get(name):
+    if not path.is_file() or file_crc32(path) != manifest.checksums.get(name):
         raise MilsedError(f"the model in {folder} is damaged: {name} is missing or has changed")
     return path
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
 
 
 def model_files(folder: Path) -> list[Path]:

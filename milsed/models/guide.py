@@ -7,23 +7,19 @@ import numpy as np
 
 from milsed.core.scores import Scores
 from milsed.core.storage import atomic_file
+from milsed.core.vectors import signed_root, unit
 from milsed.recipes.schema import Backbone
 
 TINY = 1e-9
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + TINY))
-
-
 def directions(embeddings: np.ndarray) -> np.ndarray:
-    """From (windows, frames, size) to unit vectors. The root keeps a few values from ruling."""
-    mean = embeddings.mean(axis=1, dtype=np.float32)
-    return _unit(np.sign(mean) * np.sqrt(np.abs(mean)))
+    """From (windows, frames, size) to unit vectors."""
+    return unit(signed_root(embeddings.mean(axis=1, dtype=np.float32)))
 
 
 def centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    return _unit(vectors - centre)
+    return unit(vectors - centre)
 
 
 @dataclass(frozen=True)

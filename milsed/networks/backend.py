@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from milsed.core.progress import stderr_discarded
+
 # Off by default on AMD processors, where it more than doubles the speed of training.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_ONEDNN_THREADPOOL_USE_CALLER_THREAD", "true")  # fewer hand-overs
@@ -13,20 +15,7 @@ if importlib.util.find_spec("tensorflow") is None:
     os.environ.setdefault("KERAS_BACKEND", "jax")
 
 
-@contextmanager
-def _stderr_discarded() -> Iterator[None]:
-    """TensorFlow's C++ prints notices while it loads, whatever its log level."""
-    kept = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-
-
-with _stderr_discarded():
+with stderr_discarded():  # TensorFlow's C++ prints notices whatever its log level
     import keras
     from keras import layers, ops
 

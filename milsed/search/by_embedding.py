@@ -8,12 +8,13 @@ import numpy as np
 
 from milsed.backbones.store import Stored
 from milsed.core.parallel import parallel_map
+from milsed.core.vectors import unit
 from milsed.search.by_spectrogram import Pictures, matches_in
 from milsed.search.listeners import Listener, Views
 from milsed.search.scanning import Best, Block, Match, Stretch, in_blocks, kept_share, tops
 from milsed.search.spectrograms import frame_seconds
 from milsed.search.templates import moving_sum
-from milsed.search.whitening import Whitening, unit
+from milsed.search.whitening import Whitening
 
 VALUES_PER_BLOCK = 1 << 20
 CANDIDATES_PER_MATCH, SPARE_CANDIDATES = 4, 100

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from milsed.backbones.store import Stored
+from milsed.core.vectors import signed_root, unit
 
 SAMPLED_CELLS = 4096
 MOST_DIRECTIONS = 24
@@ -50,15 +51,6 @@ class Whitening:
     def _shrunk(self, vectors: np.ndarray) -> np.ndarray:
         removed = (vectors @ self._directions.T * (1 - self._kept)) @ self._directions
         return np.asarray(vectors - removed, np.float32)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
-
-
-def signed_root(values: np.ndarray) -> np.ndarray:
-    values = values.astype(np.float32)
-    return np.asarray(np.copysign(np.sqrt(np.abs(values)), values))
 
 
 @cache

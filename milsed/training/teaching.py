@@ -97,7 +97,7 @@ class Teacher:
             times = recording.starts + self.backbone.window / 2
             first, stop = times.searchsorted(own.edges[[0, -1]])
             rows = slice(max(0, first - 1), stop + 1)
-            logits = self.guide.logits(recording.stored.read()[rows])
+            logits = self.guide.logits(recording.stored.read(rows.start, rows.stop))
             scores.append(guided(own, times[rows], logits, self.recipe.backbone))
         return replace(held, scores=scores)
 
