@@ -53,3 +53,9 @@ def test_without_the_programs_it_says_at_once_what_to_install(tmp_path, monkeypa
     monkeypatch.setenv("PATH", "")
     with pytest.raises(MilsedError, match="apt-get install sox rubberband-cli"):
         milsed.train("no such folder", output=tmp_path / "model", recipe="crnn-d")
+
+
+def test_a_shift_runs_none_of_the_code_that_numbas_cache_can_corrupt(muda, monkeypatch, rng):
+    monkeypatch.setattr(librosa, "estimate_tuning", lambda **_: pytest.fail("it was called"))
+    noise = rng.normal(0, 0.1, RATE).astype(np.float32)
+    assert len(list(make_copies(noise, RATE, [Copy("pitch", 1), Copy("drc", "radio")]))) == 2

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import warnings
 from collections.abc import Iterable, Iterator
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import soundfile
@@ -34,19 +34,22 @@ def require(kinds: Iterable[str]) -> None:
 
 
 def deform(waveform: np.ndarray, rate: int, kind: str, values: list) -> Iterator[np.ndarray]:
-    import jams
-
-    muda = _import_muda()
+    deformers = _import_muda().deformers
     peak = np.abs(waveform).max()
     # A compressor's effect depends on the level, so that is only ever lowered, to avoid clipping.
     gain = HEADROOM / (peak or 1) if kind == "pitch" else 1 / max(peak, 1)
-    jam = jams.JAMS(file_metadata={"duration": len(waveform) / rate})
-    muda.jam_pack(jam, _audio={"y": waveform * gain, "sr": rate})
-    deformers = muda.deformers
-    deformer = deformers.PitchShift if kind == "pitch" else deformers.DynamicRangeCompression
+    if kind == "pitch":
+        deformer, setting = deformers.PitchShift, "n_semitones"
+    else:
+        deformer, setting = deformers.DynamicRangeCompression, "preset"
     try:
-        for deformed in deformer(values).transform(jam):
-            yield (deformed.sandbox.muda._audio["y"] / gain).astype(np.float32)
+        for value in values:
+            # Only the audio is deformed. `transform` would first estimate the tuning, for the sake
+            # of chord labels, in code that crashes if two processes compiled it at once
+            # (numba issue 10128), as the workers of a new install do.
+            box = SimpleNamespace(_audio={"y": waveform * gain, "sr": rate})
+            deformer.audio(box, {setting: value})
+            yield (box._audio["y"] / gain).astype(np.float32)
     except (subprocess.CalledProcessError, soundfile.LibsndfileError) as error:
         raise AudioError(f"{PROGRAMS[kind][0]} failed: {error}") from None
 
