@@ -11,7 +11,6 @@ from sklearn.metrics import f1_score
 from milsed import MilsedError, evaluate
 from milsed.core.scores import Scores
 from milsed.labels import Event, Labels
-from milsed.metrics import sed
 
 
 def events(**files):
@@ -48,12 +47,12 @@ event_lists = st.lists(
 
 @given(event_lists.filter(len), event_lists.filter(len), st.floats(0, 0.3))
 def test_scores_are_sed_evals(truth, others, shift):
-    from sed_eval.sound_event import EventBasedMetrics
+    from sed_eval.sound_event import EventBasedMetrics, SegmentBasedMetrics
 
     guess = others + [Event(e.onset + shift, e.offset + shift, e.label) for e in truth]
     sides = [Labels.from_events({"a.wav": side}) for side in (truth, guess)]
     rows = [side.event_table().to_dict("records") for side in sides]
-    segment = sed.SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).results_overall_metrics()
+    segment = SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).results_overall_metrics()
     event = EventBasedMetrics(["x", "y"], t_collar=0.2, percentage_of_length=0.2).evaluate(*rows)
     scored = evaluate(*sides)
     assert scored["segment.f1"] == pytest.approx(np.nan_to_num(segment["f_measure"]["f_measure"]))
@@ -175,10 +174,12 @@ long_events = st.lists(
 
 @settings(max_examples=15)
 @given(long_events, long_events)
-def test_long_runs_in_short_form_score_as_in_full(truth, guess):
+def test_the_segments_of_long_events_are_sed_evals(truth, guess):
+    from sed_eval.sound_event import SegmentBasedMetrics
+
     sides = [Labels.from_events({"a.wav": side}) for side in (truth, guess)]
     rows = [side.event_table().to_dict("records") for side in sides]
-    full = sed.SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).overall
+    full = SegmentBasedMetrics(["x", "y"], 1.0).evaluate(*rows).overall
     counts = evaluate(*sides).counts["segment"]
     assert counts.by_file.tolist() == [[full["Ntp"], full["Nref"], full["Nsys"]]]
     assert counts.errors.tolist() == [full["S"] + full["D"] + full["I"]]

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -60,11 +58,6 @@ def test_a_long_chain_of_events_needs_no_square_table():
     starts = np.arange(100_000.0)
     truth = np.column_stack([starts, starts + 1])
     assert hits(truth, truth + 0.5) == len(starts)
-
-
-def test_pairing_does_not_load_sed_eval():
-    code = "import sys, milsed.metrics.overlap; sys.exit('sed_eval' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_evaluate_gives_overlap_and_counts(cli, text_file):

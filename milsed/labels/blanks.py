@@ -14,7 +14,7 @@ UNNAMED = "event"  # the class of boxes that nobody needed to tell apart
 
 def settle_blanks(labels: Labels) -> Labels:
     """Among boxes that have labels, a blank one is unknown. If all are blank, they are a class."""
-    if labels.events is None:
+    if labels.events is None or not (BLANK in labels.classes or labels.spans):
         return labels
     if labels.classes == [BLANK]:
         say(f"No box has a label, so all are of one class, {UNNAMED!r}")

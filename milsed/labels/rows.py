@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from milsed.core.errors import MilsedError
 from milsed.labels.cells import Row, shape
-from milsed.labels.labels import MAX_SECONDS, Event, Labels
+from milsed.labels.labels import MAX_CLASSES, MAX_SECONDS, Event, Labels
 from milsed.labels.layout import Table, plain
 from milsed.labels.spelling import class_key
 from milsed.labels.values import answer, number, split_tags
@@ -65,6 +66,8 @@ def end_of(onset: float, duration: float) -> float:
 class Cells:
     """One row, read by role."""
 
+    __slots__ = "cells", "line", "roles", "table"
+
     def __init__(self, table: Table, row: Row, roles: Mapping[str, int], width: int) -> None:
         self.table, self.line, self.roles, self.cells = table, row.line, roles, row.cells
         if len(self.cells) > width:
@@ -74,12 +77,15 @@ class Cells:
                     f"with ';', and put quotes around a cell that holds {table.delimiter!r}"
                 )
             self.cells = [*self.cells[: width - 1], ";".join(self.cells[width - 1 :])]
-        for text in (self["filename"], self["label"]) if table.delimiter != "\t" else ():
+        for text in (
+            (self["filename"], self["label"]) if row.unclosed and table.delimiter != "\t" else ()
+        ):
             if text in row.unclosed:
                 raise self.error(f"a quotation mark is left open in {text!r}")
 
     def __getitem__(self, role: str) -> str:
-        return self.at(self.roles.get(role))
+        column = self.roles.get(role, len(self.cells))
+        return self.cells[column] if column < len(self.cells) else ""
 
     def at(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
@@ -95,11 +101,12 @@ class Cells:
         return name
 
     def seconds(self, role: str) -> float:
-        text, has_unit = _TYPED_UNIT.subn("", self[role])
+        text = self[role]
+        text, has_unit = (text, 0) if text[-1:].isdigit() else _TYPED_UNIT.subn("", text)
         if (value := number(text)) is None:
             raise self.error(f"the {role} is {self[role]!r}, which is not a number of seconds")
         header = self.table.header[self.roles[role]] if self.table.header else ""
-        return value / 1000 if not has_unit and _MILLISECONDS.fullmatch(header.lower()) else value
+        return value / 1000 if not has_unit and _is_in_milliseconds(header) else value
 
     @property
     def has_times(self) -> bool:
@@ -121,12 +128,11 @@ class Cells:
             raise self.error(str(error)) from None
 
     def tags(self) -> list[str]:
-        tags, header = split_tags(self["label"]), self.table.header
-        if tags and header and plain(header[self.roles["label"]]) == "eventlabels":  # DESED's
-            tags = [part.strip() for tag in tags for part in tag.split(",") if part.strip()]
-        if any("\n" in tag for tag in tags):
-            raise self.error("a label runs over several lines; join tags with ';'")
-        return tags
+        text, header = self["label"], self.table.header
+        try:
+            return list(_tags_in(text, header[self.roles["label"]] if text and header else ""))
+        except ValueError as error:
+            raise self.error(str(error)) from None
 
     def events(self, tags: Sequence[str] | None = None) -> list[Event]:
         """One for each of `tags`, which are the row's own by default."""
@@ -135,6 +141,21 @@ class Cells:
         times, confidence = self.times(), number(self["confidence"])
         tags = self.tags() if tags is None else tags
         return [Event(*times, tag, confidence) for tag in tags or [BLANK]]
+
+
+@lru_cache(64)
+def _is_in_milliseconds(header: str) -> bool:
+    return bool(_MILLISECONDS.fullmatch(header.lower()))
+
+
+@lru_cache(MAX_CLASSES)
+def _tags_in(text: str, header: str) -> tuple[str, ...]:
+    tags = split_tags(text)
+    if plain(header) == "eventlabels":  # DESED's
+        tags = [part.strip() for tag in tags for part in tag.split(",") if part.strip()]
+    if any("\n" in tag for tag in tags):
+        raise ValueError("a label runs over several lines; join tags with ';'")
+    return tuple(tags)
 
 
 def cells_of(table: Table, roles: Mapping[str, int], width: int = 0) -> list[Cells]:
@@ -208,7 +229,10 @@ def refuse_tags_joined_by_commas(labels: Labels, rows: Sequence[Cells]) -> None:
 
 def _refuse_unclear_thousands(rows: Sequence[Cells]) -> None:
     """Among times with decimal points, 1,234 may be thousands; so may 1.234 among commas."""
-    times = [(row, row[role]) for row in rows for role in TIME_ROLES if role in row.roles]
+    roles = [role for role in TIME_ROLES if rows and role in rows[0].roles]
+    if not any("," in row[role] for role in roles for row in rows):
+        return
+    times = [(row, row[role]) for row in rows for role in roles]
     marks = {max(".,", key=time.rfind) for _, time in times if "." in time or "," in time}
     if len(marks) > 1:
         doubtful = [(row, time) for row, time in times if _COULD_BE_THOUSANDS.fullmatch(time)]

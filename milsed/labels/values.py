@@ -37,6 +37,8 @@ def is_number(text: str) -> bool:
 
 def number(text: str) -> float | None:
     """With a decimal point or comma; None if it is no number."""
+    if text.isascii() and text.replace(".", "", 1).isdigit():  # as most are
+        return float(text)
     text = unicodedata.normalize("NFKC", text)  # wide digits, and no-break spaces
     if grouped := _GROUPED_DIGITS.fullmatch(text):
         text = text.replace(grouped[2], "")

@@ -20,6 +20,7 @@ from milsed.labels.spelling import respellings
 from milsed.labels.verdicts import agreed
 from milsed.metrics.counts import Counts
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.sed import event_counts, segment_counts
 from milsed.metrics.tags import sparse_tags, tag_confusions, tag_counts
 from milsed.metrics.unknown import judged_events, unknown_tags
 
@@ -172,8 +173,6 @@ def evaluate(
     sides = (sparse_tags(labels.tags.values(), classes) for labels in (truth, guess))
     counts = {"tagging": tag_counts(*sides)}
     if truth.events is not None and guess.events is not None:
-        from milsed.metrics.sed import event_counts, segment_counts
-
         files = [(truth.events[name], guess.events[name]) for name in truth.tags]
         counts["segment"] = segment_counts(
             [(truth.events[n], parts[n]) for n in truth.tags], classes

@@ -1,6 +1,8 @@
 """Pairing events one to one, within a file and class, under any rule."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +50,8 @@ def agreement_graph(
     (reference events, estimated events) bool
         Both in the order given, file after file.
     """
-    truth_groups, truth = _grouped([pair[0] for pair in files], classes)
-    guess_groups, guess = _grouped([pair[1] for pair in files], classes)
+    truth_groups, truth = grouped([pair[0] for pair in files], classes)
+    guess_groups, guess = grouped([pair[1] for pair in files], classes)
     # Complex numbers sort by their real part first, so one search serves every file and class.
     order = np.lexsort((guess.onsets, guess_groups))
     starts = (guess_groups + 1j * guess.onsets)[order]
@@ -69,7 +71,7 @@ def agreement_graph(
 
 def paired_counts(files: Sequence[Pair], classes: Sequence[str], graph: csr_array) -> Counts:
     """Count the most pairs that can be made along the edges of an `agreement_graph`."""
-    truth, guess = (_grouped([pair[side] for pair in files], classes)[0] for side in (0, 1))
+    truth, guess = (grouped([pair[side] for pair in files], classes)[0] for side in (0, 1))
     hits = truth[maximum_bipartite_matching(graph, perm_type="column") >= 0]
     places = [np.divmod(groups, len(classes)) for groups in (hits, truth, guess)]
     return Counts(
@@ -78,13 +80,11 @@ def paired_counts(files: Sequence[Pair], classes: Sequence[str], graph: csr_arra
     )
 
 
-def _grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
+def grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
     """Each event's ``file * len(classes) + class``, and its times."""
     column = {label: index for index, label in enumerate(classes)}
-    rows = [
-        (file * len(classes) + column[event.label], event.onset, event.offset)
-        for file, events in enumerate(files)
-        for event in events
-    ]
-    groups, onsets, offsets = np.array(rows, float).reshape(-1, 3).T
-    return groups.astype(np.int64), Times(onsets, offsets)
+    events = list(chain.from_iterable(files))
+    labels = np.fromiter((column[event.label] for event in events), np.int64)
+    onsets, offsets = (np.fromiter(map(itemgetter(end), events), float) for end in (0, 1))
+    firsts = np.repeat(len(classes) * np.arange(len(files)), list(map(len, files)))
+    return firsts + labels, Times(onsets, offsets)

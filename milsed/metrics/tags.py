@@ -1,11 +1,10 @@
-"""Clip-level counts, from scikit-learn. Tags are Boolean arrays of shape (files, classes)."""
+"""Clip-level counts. Tags are Boolean arrays of shape (files, classes)."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import multilabel_confusion_matrix
 
 from milsed.metrics.counts import Counts
 
@@ -21,18 +20,9 @@ def sparse_tags(files: Iterable[Collection[str]], classes: Sequence[str]) -> spa
 
 def tag_counts(reference: Any, estimate: Any) -> Counts:
     """The arrays may be sparse, as many files of many classes need."""
-    if not reference.shape[0]:
-        return Counts(np.zeros((reference.shape[1], 3), int), np.zeros((0, 3), int))
-    # With fewer than two columns, scikit-learn would take the task for a binary one.
-    padded = [sparse.csr_array(tags, dtype=int, copy=True) for tags in (reference, estimate)]
-    for tags in padded:
-        tags.resize(tags.shape[0], tags.shape[1] + 2)
-
-    def counted(samplewise: bool) -> np.ndarray:
-        matrices = multilabel_confusion_matrix(*padded, samplewise=samplewise)
-        return np.stack([matrices[:, 1, 1], matrices[:, 1].sum(1), matrices[:, :, 1].sum(1)], 1)
-
-    return Counts(counted(samplewise=False)[:-2], counted(samplewise=True))
+    truth, guess = (sparse.csr_array(tags, dtype=int) for tags in (reference, estimate))
+    parts = truth * guess, truth, guess
+    return Counts(*(np.column_stack([part.sum(axis) for part in parts]) for axis in (0, 1)))
 
 
 def tag_confusions(reference: np.ndarray, estimate: np.ndarray) -> np.ndarray:

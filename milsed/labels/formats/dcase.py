@@ -30,10 +30,14 @@ def read(source: Source) -> Labels:
 
 def are_weak(rows: Sequence[Cells]) -> bool:
     """Whether the rows' times are those in their names."""
+    names = {row["filename"] for row in rows}
+    places = {name: PLACE_IN_VIDEO.search(split_name(name).stem) for name in names}
+    if not any(places.values()):
+        return False
     early: list[bool] = []
     late: list[bool] = []
     for row in (row for row in rows if row.has_times):
-        place = PLACE_IN_VIDEO.search(split_name(row["filename"]).stem)
+        place = places[row["filename"]]
         in_name = tuple(map(float, place.groups())) if place else None
         (late if in_name and in_name[0] else early).append(in_name == row.times())
     if late:
