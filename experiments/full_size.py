@@ -24,8 +24,9 @@ from milsed.labels import Event, Labels
 from milsed.models import load_model
 from milsed.recipes import Recipe
 from milsed.studies import run_script
+from milsed.training.feeding import epoch_batches
 from milsed.training.preparation import prepare
-from milsed.training.sampling import epoch_batches, plan_draws
+from milsed.training.sampling import plan_draws
 from milsed.training.self_labelling import label_events
 
 STEPS_FOR_A_RATE = {"default": 30, "crnn-d": 5}

@@ -86,16 +86,19 @@ def test_the_gru_is_keras_2s(rng):
     np.testing.assert_allclose(ours(x), np.concatenate(halves, -1), atol=1e-5)
 
 
-def test_fused_batch_norm_is_kerass(rng):
+@pytest.mark.parametrize("channels", [1, 3, 16])
+def test_fused_batch_norm_is_kerass(rng, channels):
     import tensorflow as tf
 
-    x, results = tf.constant(3 + 2 * rng.standard_normal((8, 30, 20, 3), np.float32)), []
+    x, results = tf.constant(3 + 2 * rng.standard_normal((8, 30, 20, channels), np.float32)), []
     for layer in (BatchNorm(), layers.BatchNormalization(momentum=0.9)):
         with tf.GradientTape() as tape:
             tape.watch(x)
             y = layer(x, training=True)
             loss = tf.reduce_sum(y**3)
-        results.append([y, *tape.gradient(loss, [x, layer.beta]), *layer.get_weights()])
+        results.append(
+            [y, *tape.gradient(loss, [x, layer.beta, layer.gamma]), *layer.get_weights()]
+        )
     for ours, theirs in zip(*results, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 

@@ -156,7 +156,7 @@ def test_cached_levels_become_their_powers():
 def test_a_pasted_event_is_where_its_labels_say_and_has_no_background(rng, levels):
     clips = examples({"remix": PLAIN | {"pastes": 1, "paste_levels": levels}})
     bags = list(
-        islice(Remixer(clips, FrameLabels(clips, labels_of(clips)), rng).bags(repeat(0)), 30)
+        islice(Remixer(clips, FrameLabels(clips, labels_of(clips))).bags(repeat(0), rng), 30)
     )
     assert 0 < sum(bag.states[:, 1].any() for bag in bags) < 30
     floor = 1 / band_widths(clips.recipe.features).sum()

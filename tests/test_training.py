@@ -12,7 +12,8 @@ import milsed
 from milsed import MilsedError, load_recipe
 from milsed.features import make_extractor
 from milsed.features.framing import Framing
-from milsed.training.bags import Bag, batches
+from milsed.training.bags import Bag
+from milsed.training.batching import batches
 from milsed.training.schedule import Progress, Schedule
 
 TINY = """

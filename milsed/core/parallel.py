@@ -1,32 +1,41 @@
 """The one seam for parallel work: this machine's cores, or a Dask cluster given its address.
 
-Local work runs on threads. Decoding, transforms, ONNX Runtime and muda's programs all
-release the GIL, and threads share one copy of the model.
+Local work runs on threads, which share one copy of the model: transforms, ONNX Runtime and muda's
+programs all release the GIL. Work in many small steps holds it, and is given `Processes`.
 """
 
+import multiprocessing
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milsed.core.errors import MilsedError
 
+if TYPE_CHECKING:
+    from milsed.core.processes import Processes
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Submit = Callable[[Callable[[Any], Any], Any], Future]
 
 JOBS_AHEAD_PER_WORKER = 2
-LARGEST_KEPT_BLOCK = 16 << 20
+LARGEST_KEPT_BLOCK = 30 << 20
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def most_processes() -> int:
+    """A daemon, as the workers of Dask and of multiprocessing's pools are, may start none."""
+    return 1 if multiprocessing.current_process().daemon else core_count()
 
 
 def parallel_map(
@@ -34,6 +43,7 @@ def parallel_map(
     jobs: Iterable[Job],
     *,
     scheduler: str | None = None,
+    processes: "Processes | None" = None,
     trains: bool = False,
     if_lost: Callable[[Job, BaseException], Result] | None = None,
 ) -> Iterator[Result]:
@@ -43,6 +53,8 @@ def parallel_map(
     ----------
     scheduler
         The address of a Dask scheduler whose workers share this file system.
+    processes
+        These do the work, in place of threads.
     trains
         Each job trains a model, so it gets a whole machine or worker, and its GPU.
     if_lost
@@ -60,7 +72,8 @@ def parallel_map(
     if trains and scheduler is None:
         yield from (result(job, partial(work, job)) for job in jobs)
         return
-    with _cluster(scheduler, trains) if scheduler else _threads() as (submit, ahead):
+    local = processes.doing(work) if processes else _threads()
+    with _cluster(scheduler, trains) if scheduler else local as (submit, ahead):
         pending: deque[tuple[Job, Callable[[], Result]]] = deque()
         for job in jobs:
             pending.append((job, submit(work, job).result))
@@ -70,11 +83,15 @@ def parallel_map(
             yield result(*pending.popleft())
 
 
-@contextmanager
-def _threads() -> Iterator[tuple[Submit, int]]:
+def keep_large_blocks() -> None:
     # Once glibc has seen so large a block freed, it keeps such blocks rather than hand them back.
     # Otherwise each clip's arrays are new pages, whose faults take a third of detection's time.
     np.empty(LARGEST_KEPT_BLOCK, np.uint8)
+
+
+@contextmanager
+def _threads() -> Iterator[tuple[Submit, int]]:
+    keep_large_blocks()
     pool = ThreadPoolExecutor(core_count())
     try:
         with threadpool_limits(1, "blas"):  # or each worker would start a thread on every core

@@ -8,7 +8,6 @@ import os
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,7 +24,7 @@ from milsed.data.shard_maker import ShardMaker
 from milsed.data.shards import Shards, evict
 from milsed.features.framing import Framing
 
-REVISION = 3  # raise it with any change to the code that computes or stores features
+REVISION = 4  # raise it with any change to the code that computes or stores features
 ENTRIES_PER_SHARD = 256
 DISK_SHARE = 0.2
 SIZE_WORTH_SAYING = 200e6
@@ -70,7 +69,12 @@ class FeatureCache:
         self.shards, self._scheduler = Shards(folder, extractor.width), scheduler
         whole, base = frozenset(unlimited), os.getcwd() if scheduler else ""
         self._maker = ShardMaker(folder, framing, channel, longest, whole, base)
-        self._file_key = lru_cache(None)(lambda path: _key(f"{file_stamp(path)} {path in whole}"))
+        self._whole, self._file_keys = whole, dict[str, int]()
+
+    def _file_key(self, path: str) -> int:
+        if path not in self._file_keys:
+            self._file_keys[path] = _key(f"{file_stamp(path)} {path in self._whole}")
+        return self._file_keys[path]
 
     def keys(self, entries: Entries) -> np.ndarray:
         files = np.array([self._file_key(path) for path in entries.paths], np.uint64)

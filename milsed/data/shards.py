@@ -82,14 +82,17 @@ class Shards:
             frames = np.memmap(folder / f"{shard.decode()}.f16", "<f2", "r")
             return np.asarray(frames).reshape(-1, width)
 
-        self._folder, self._mapped, self.places = folder, mapped, np.empty(0, PLACE)
-        listed = []
+        self._folder, self._width, self._mapped = folder, width, mapped
+        self.places, listed = np.empty(0, PLACE), []
         for index in sorted(folder.glob("*.index")):
             with suppress(OSError):
                 places = np.fromfile(index, PLACE)
                 if index.with_suffix(".f16").stat().st_size == 2 * width * places["frames"].sum():
                     listed.append(places)
         self.add(listed)
+
+    def __reduce__(self) -> tuple[type, tuple[Path, int], dict[str, np.ndarray]]:
+        return Shards, (self._folder, self._width), {"places": self.places}
 
     def add(self, written: list[np.ndarray]) -> None:
         self.places = np.concatenate([self.places, *written], dtype=PLACE)

@@ -15,7 +15,8 @@ from milsed.data.timeline import Timeline
 from milsed.features.framing import Framing
 from milsed.features.rise import rise
 from milsed.recipes import Recipe
-from milsed.training.bags import Bag, Batch, Weights, batches
+from milsed.training.bags import Bag, Weights
+from milsed.training.batching import Batch, batches
 
 WINDOWS_PER_PIECE = 8
 

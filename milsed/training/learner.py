@@ -8,7 +8,7 @@ import numpy as np
 from milsed.networks.backend import keras, ops
 from milsed.networks.parts import Tensor
 from milsed.networks.pooling import TINY, LinearSoftmaxPool
-from milsed.training.bags import Batch, prefetched
+from milsed.training.batching import Batch, prefetched
 from milsed.training.inheritance import Parent
 
 
@@ -96,7 +96,7 @@ class Learner(keras.Model):
     def compute_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        return ops.mean(y_pred["losses"]) + sum(self.losses)
+        return ops.sum(y_pred["losses"] * x["share"]) + sum(self.losses)
 
     def penalty(self) -> float:
         """The regularisers' part of the loss."""
@@ -105,7 +105,7 @@ class Learner(keras.Model):
     def predictions(self, batches: Iterable[Batch]) -> Iterator[Prediction]:
         for batch in prefetched(iter(batches)):
             out = self.predict_on_batch(batch)
-            for bag, loss in enumerate(out["losses"].tolist()):
+            for bag, loss in enumerate(out["losses"][batch["share"] > 0].tolist()):
                 scores, near = (out[name][bag][out["mask"][bag] > 0] for name in ("scores", "near"))
                 yield Prediction(scores, near, out["pooled"][bag], loss)
 

@@ -10,21 +10,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from milsed.core.processes import Processes
 from milsed.core.progress import progress_bar, say
 from milsed.metrics.counts import f1_score
 from milsed.models.validation import FEWEST_TO_JUDGE, Validation
-from milsed.networks.backend import ops
+from milsed.networks.backend import has_gpu, ops
 from milsed.networks.conversion import converted
 from milsed.recipes.schema import Decision
 from milsed.training.assembly import assemble
-from milsed.training.bags import prefetched
+from milsed.training.batching import prefetched
 from milsed.training.checkpoint import Checkpoint
 from milsed.training.decision_fit import MOST_PIECES, fit_decision, for_two_stages
 from milsed.training.examples import Examples, Piece
+from milsed.training.feeding import epoch_batches, feeders
 from milsed.training.frame_labels import FrameLabels, ModelLabels
 from milsed.training.held_out import HeldOut, Scored
 from milsed.training.preparation import SplitExamples
-from milsed.training.sampling import epoch_batches
 from milsed.training.schedule import Schedule
 from milsed.training.self_labelling import label_events
 
@@ -78,19 +79,20 @@ class Run:
         with (
             progress_bar("Training", total, "step", done=done) as bar,
             threadpool_limits(1, "blas"),
+            feeders(has_gpu()) as processes,
         ):
             while is_sound and not self.schedule.is_finished:
-                is_sound = self._epoch(bar)
+                is_sound = self._epoch(bar, processes)
         if self.state.kept:
             self.network.set_weights(self.state.kept)
             if not progress.has_rejoined:
                 self._fit_decision()
         return is_sound
 
-    def _epoch(self, bar: tqdm) -> bool:
+    def _epoch(self, bar: tqdm, processes: Processes | None) -> bool:
         state, schedule = self.state, self.schedule
         self._renew_examples()
-        row = {"epoch": state.progress.epochs + 1, **self._steps(bar)}
+        row = {"epoch": state.progress.epochs + 1, **self._steps(bar, processes)}
         weights = self.network.get_weights()
         if not (math.isfinite(row["loss"]) and all(np.isfinite(w).all() for w in weights)):
             return False
@@ -108,16 +110,16 @@ class Run:
         say(f"Epoch {row['epoch']} of {self.recipe.training.epochs}: {shown}")
         return True
 
-    def _steps(self, bar: tqdm) -> dict[str, float]:
+    def _steps(self, bar: tqdm, processes: Processes | None) -> dict[str, float]:
         schedule, epochs = self.schedule, self.state.progress.epochs
         losses, windows, ends, rate = [], [], [], math.nan
-        batches = epoch_batches(self.training, epochs, self.state.labels)
+        batches = epoch_batches(self.training, epochs, self.state.labels, processes)
         for step, batch in enumerate(prefetched(islice(batches, schedule.steps))):
             if schedule.learning_rate(step) != rate:
                 self.learner.optimizer.learning_rate = rate = schedule.learning_rate(step)
             self.learner.reset_metrics()
             losses.append(float(self.learner.train_on_batch(batch, return_dict=True)["loss"]))
-            windows.append(len(batch["features"]))
+            windows.append(np.count_nonzero(batch["mask"][:, 0]))
             ends.append(time.perf_counter())
             share = schedule.share_of_epoch(step + 1)
             bar.total = bar.n + 1 + schedule.steps_left(step + 1)

@@ -24,6 +24,7 @@ from milsed.training.frame_labels import FrameLabels
 LEAST_QUIET_FRAMES = 25
 MEAN_OVER_MEDIAN = 1.5  # for the power of noise in a mel band
 LEAST_HINT = 0.01
+MOST_ENTRIES_PER_BAG = 3  # its own, a splice and an overlay
 
 
 class _Sound(NamedTuple):
@@ -32,22 +33,23 @@ class _Sound(NamedTuple):
 
 
 class Remixer:
-    def __init__(self, examples: Examples, labels: FrameLabels, rng: np.random.Generator) -> None:
+    def __init__(self, examples: Examples, labels: FrameLabels) -> None:
         recipe = examples.recipe
         assert recipe.remix is not None
         assert isinstance(recipe.features, schema.LogMel)
-        self._examples, self._labels, self._rng = examples, labels, rng
+        self._examples, self._labels = examples, labels
         self._settings, self._widths = recipe.remix, band_widths(recipe.features)
         self._frames, self._features = examples.framing.frames, examples.features
         self._apart = round(self._settings.apart * examples.framing.stride)
         self._hint = recipe.labelling.hint
         groups = [*examples.tags.T, ~examples.tags.any(axis=1)]
         self._by_class = [np.flatnonzero(group) for group in groups if group.any()]
-        self._colourings = remix.colourings(recipe.remix, len(self._widths), rng)
         self._background = lru_cache(4096)(self._background_of)
         self._has_tags = labels.found is None and not examples.dataset.is_timed.all()
 
-    def bags(self, entries: Iterator[int]) -> Iterator[Bag]:
+    def bags(self, entries: Iterator[int], rng: np.random.Generator) -> Iterator[Bag]:
+        """They depend on these arguments alone. One series must end before the next begins."""
+        self._rng, self._colourings = rng, remix.colourings(self._settings, len(self._widths), rng)
         for entry in entries:
             timeline = self._labels[entry]
             bags, boxes = len(timeline.bags), len(timeline.where(State.THROUGHOUT))

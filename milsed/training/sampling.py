@@ -11,21 +11,6 @@ from milsed.data import Dataset
 from milsed.data.augment.copies import FILLERS, ORIGINAL, Copy, muda_copies_of
 from milsed.data.entries import Entries
 from milsed.recipes import Recipe, schema
-from milsed.training.bags import Bag, Batch, batches
-from milsed.training.examples import Examples
-from milsed.training.frame_labels import FrameLabels, ModelLabels
-from milsed.training.remixer import Remixer
-
-
-def epoch_batches(examples: Examples, number: int, found: ModelLabels | None) -> Iterator[Batch]:
-    """An epoch depends only on the seed and its number, so a resumed run is the same run."""
-    settings = examples.recipe.training
-    rng = np.random.default_rng([settings.seed, number])
-    entries = stream(examples.weights, settings, rng)
-    bags: Iterator[Bag] = (examples.drawn(entry, rng) for entry in entries)
-    if examples.recipe.remix:
-        bags = Remixer(examples, FrameLabels(examples, found), rng).bags(entries)
-    return batches(bags, examples.framing, settings.batch)
 
 
 def plan_draws(dataset: Dataset, recipe: Recipe) -> tuple[Entries, np.ndarray]:
