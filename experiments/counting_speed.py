@@ -3,7 +3,6 @@
 The recordings are sparse WAV files of an hour of silence, which take next to no disk space.
 """
 
-import resource
 import struct
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -59,16 +58,11 @@ def main() -> None:
     extras = ["--presence", args.output / "presence.csv", "--plot", args.output / "activity.png"]
     runs = {f"--by {by}": ["--by", by, *zones] for by in ("recording", "day", "hour")}
     runs["--by hour --presence --plot"] = [*runs["--by hour"], *extras]
+    runs["--by day --column"] = [*runs["--by day"], "--column", "label=event_label"]
     print(f"{each * len(names):,} events in {len(names):,} recordings")
     for title, options in runs.items():
-        before = cpu_seconds()
-        peak = timed(*command, *options).megabytes
-        print(f"{title}: {cpu_seconds() - before:.1f} s of CPU, {peak:.0f} MB", flush=True)
-
-
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+        took = timed(*command, *options)
+        print(f"{title}: {took.cpu_seconds:.1f} s of CPU, {took.megabytes:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

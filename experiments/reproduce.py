@@ -9,8 +9,8 @@ from milsed.studies import crnn_paper as crnn
 from milsed.studies import embeddings_paper as embeddings
 from milsed.studies.claims import write_claims
 
-CRNN_BUDGET = Budget(epochs=25, steps=100, width=0.25, copied_clips=600)
-EMBEDDINGS_BUDGET = Budget(epochs=25, steps=100, light_steps=200, width=0.125)
+CRNN_BUDGET = Budget(epochs=20, steps=100, width=0.25, copied_clips=600)
+EMBEDDINGS_BUDGET = Budget(epochs=20, steps=100, light_steps=200, width=0.125)
 # One factor at a time. All but the first are candidates for the ensemble, and so cost nothing more.
 SWEEP = [
     *(crnn.SweepPoint(pooling=pooling) for pooling in ("max", "mean", "softmax")),

@@ -21,6 +21,13 @@ from milsed.models import load_model
 from milsed.studies import run_script
 
 IN_PYTHON = "import milsed, sys; milsed.load(sys.argv[1]).detect(sys.argv[2]).events"
+# By libsndfile, which is quicker than FFmpeg and frees the GIL, but can't read past damage.
+DECODING = """
+import concurrent.futures, os, pathlib, soundfile, sys
+with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    for path in pathlib.Path(sys.argv[1]).iterdir():
+        pool.submit(lambda p: sum(map(len, soundfile.blocks(p, 1 << 19, dtype="int16"))), path)
+"""
 
 
 def made(folder: Path, name: str, count: int, write: Callable[[Path, int], object]) -> Path:
@@ -34,11 +41,12 @@ def made(folder: Path, name: str, count: int, write: Callable[[Path, int], objec
 def detection(args: Namespace) -> None:
     clips, out = sorted((args.scenes / "train").absolute().iterdir()), args.output
 
-    def joined(count: int) -> Callable[[Path, int], None]:
+    def joined(count: int, rate: int = 44100) -> Callable[[Path, int], None]:
         def write(path: Path, _: int) -> None:
-            with soundfile.SoundFile(path, "w", 44100, 1, format="RF64") as file:
+            kind = "MP3" if path.suffix == ".mp3" else "RF64"
+            with soundfile.SoundFile(path, "w", rate, 1, format=kind) as file:
                 for number in range(count):
-                    file.write(soundfile.read(clips[number % len(clips)], dtype="int16")[0])
+                    file.write(resample(*read_audio(clips[number % len(clips)]), rate))
 
         return write
 
@@ -55,11 +63,12 @@ def detection(args: Namespace) -> None:
             out, f"{name}-{count}", count, lambda path, n: path.symlink_to(real[n % distinct])
         )
 
-    few = made(out, "wav-32", 32, lambda path, n: path.symlink_to(clips[n]))
     inputs = {
         "one": ("one 10 s WAV file", 10, lambda: clips[0]),
         "scenes": (f"{len(clips):,} scenes", 10 * len(clips), lambda: clips[0].parent),
         "hour": ("one file of 1 h", 3600, lambda: made(out, "wav-hour", 1, joined(360))),
+        "hour48": ("1 h at 48 kHz", 3600, lambda: made(out, "wav-48", 1, joined(360, 48000))),
+        "hour-mp3": ("one MP3 of 1 h", 3600, lambda: made(out, "mp3-hour", 1, joined(360))),
         "day": ("one file of 15 h", 54000, lambda: made(out, "wav-day", 1, joined(5400))),
         "flac": (
             "1,000 FLAC files",
@@ -83,17 +92,15 @@ def detection(args: Namespace) -> None:
             lambda: copies("wav-short", 50, 50000, converted(44100, 1, 1)),
         ),
     }
-    plain_few, plain = (timed(args.plain, "detect", folder) for folder in (few, clips[0].parent))
+    plain = timed(args.plain, "detect", clips[0].parent)
     plain_rate = 10 * len(clips) / plain.seconds
-    print(f"Plain stack: {plain_few.seconds:.1f} s for 32 files, and {plain.seconds:.1f} s for all")
+    print(f"Plain stack: {plain.seconds:.1f} s for the scenes")
     print(f"That is {plain_rate:.0f} times real time, in {plain.megabytes:.0f} MB\n")
     print(
         "| Model | Input | Seconds | Times real time | Times plain | Peak MB |\n" + "|---" * 6 + "|"
     )
     for number, model in enumerate(args.models):
-        chosen = [
-            inputs[key] for key in args.inputs if not number or key in ("one", "scenes", "hour")
-        ]
+        chosen = [inputs[key] for key in (args.other_inputs if number else args.inputs)]
         jobs = [
             (
                 name,
@@ -115,6 +122,9 @@ def detection(args: Namespace) -> None:
             rate, recipe = seconds / took.seconds, Path(model).name
             speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
             print(f"| {recipe} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
+    for key in {"flac", "mp3", "hour-mp3"} & {*args.inputs}:
+        name, _, make = inputs[key]
+        print(f"Decoding alone, {name}: {timed('-c', DECODING, make()).seconds:.1f} s")
     for model in map(milsed.load, args.models):
         if isinstance(model, milsed.Model):
             stages(model, clips[:50])
@@ -159,12 +169,24 @@ def main() -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("job", choices=["detect", "train"])
     parser.add_argument("scenes", type=Path)
-    parser.add_argument("--models", nargs="+", default=["model"], help="the first gets every input")
+    parser.add_argument("--models", nargs="+", default=["model"], help="the first gets --inputs")
     parser.add_argument(
         "--inputs",
         nargs="+",
-        default=["one", "scenes", "hour", "day", "flac", "mp3", "stereo", "100", "50000"],
+        default=[
+            "one",
+            "scenes",
+            "hour",
+            "day",
+            "flac",
+            "mp3",
+            "hour-mp3",
+            "stereo",
+            "100",
+            "50000",
+        ],
     )
+    parser.add_argument("--other-inputs", nargs="+", default=["scenes", "hour", "hour48"])
     parser.add_argument(
         "--plain", default=Path(__file__).with_name("plain_stack.py"), help="the yardstick"
     )

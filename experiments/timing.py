@@ -1,6 +1,7 @@
 """The time and memory of a whole Python process, on Linux."""
 
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -14,22 +15,38 @@ SECONDS_BETWEEN_LOOKS = 0.02
 
 class Timing(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float  # at the peak
     own_megabytes: float  # the same without mapped files, which the system can take back
     printed: list[str]
 
 
 def timed(*arguments: object) -> Timing:
-    peaks, began = {"VmHWM": 0.0, "RssAnon": 0.0}, time.perf_counter()
+    """Memory is that of the process and its workers together."""
+    peaks, began, used = {"VmRSS": 0.0, "RssAnon": 0.0}, time.perf_counter(), _cpu_seconds()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output)
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            for name, kilobytes in re.findall(r"(VmHWM|RssAnon):\s*(\d+)", status):
-                peaks[name] = max(peaks[name], int(kilobytes) / 1000)
+            statuses = _statuses(process.pid)
+            for name in peaks:
+                kilobytes = sum(map(int, re.findall(rf"{name}:\s*(\d+)", statuses)))
+                peaks[name] = max(peaks[name], kilobytes / 1000)
             time.sleep(SECONDS_BETWEEN_LOOKS)
-        seconds = time.perf_counter() - began
+        seconds, used = time.perf_counter() - began, _cpu_seconds() - used
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         output.seek(0)
-        return Timing(seconds, peaks["VmHWM"], peaks["RssAnon"], output.read().split())
+        return Timing(seconds, used, peaks["VmRSS"], peaks["RssAnon"], output.read().split())
+
+
+def _statuses(pid: int) -> str:
+    try:
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return "".join(Path(f"/proc/{each}/status").read_text() for each in [pid, *children])
+    except OSError:  # one has just ended
+        return ""
+
+
+def _cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -225,3 +225,16 @@ def test_a_killed_search_goes_on_where_it_stopped(model, demo, found, tmp_path, 
 def test_wide_integers_give_the_same_events(model, scenes, dtype):
     pcm = (np.concatenate(list(scenes.values())[:3]) * 32768).astype(np.int16)
     assert events_of(model, pcm.astype(dtype)) == events_of(model, pcm) != []
+
+
+def test_a_short_clip_scores_as_if_it_were_filled_to_a_whole_window(model, rng):
+    framing = model.framing
+    frames = framing.extractor(rng.standard_normal(8000, np.float32) * np.hanning(8000), 16000)
+    short, whole = framing.network_input(frames), framing.fill(frames, framing.frames)
+    assert short["features"].shape[1] < len(whole) / 2
+    np.testing.assert_array_equal(
+        whole, np.pad(frames, [(0, len(whole) - len(frames)), (0, 0)], "symmetric")
+    )
+    steps, network = framing.real_steps(len(frames)), model.keras_network()
+    wanted = network(framing.network_input(whole))["embedding"][0, :steps]
+    np.testing.assert_allclose(network(short)["embedding"][0, :steps], wanted, atol=1e-4)

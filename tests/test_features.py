@@ -18,6 +18,7 @@ from milsed.data.cache import FeatureCache
 from milsed.data.entries import Entries
 from milsed.features import make_extractor
 from milsed.features.framing import Framing
+from milsed.features.spectral import analysis, varying
 
 
 def noisy_chirp(seconds, rate):
@@ -92,9 +93,29 @@ def test_each_choice_of_analysis_has_its_own_cache(change):
     assert plain.identity != other.identity
 
 
+@given(st.integers(1, 300), st.integers(1, 9), st.floats(0, 1))
+def test_a_frame_varies_if_any_two_of_its_samples_differ(frames, hop, share):
+    rng = np.random.default_rng(frames)
+    audio = rng.random(frames * hop, np.float32) * (rng.random(frames * hop) < share)
+    wanted = np.ptp(audio.reshape(frames, hop), axis=1) > 0
+    np.testing.assert_array_equal(varying(audio, hop * np.arange(frames)), wanted)
+
+
+@pytest.mark.parametrize("samples", [2, 100, 319, 321, 70_000])
+def test_the_ends_of_a_clip_of_any_length_are_mirrored(rng, samples):
+    recipe, audio = load_recipe("default"), rng.standard_normal(samples, np.float32)
+    padded = np.pad(audio - audio.mean(), (160, 160 + -samples % 320), "reflect")
+    spectra = librosa.stft(padded, n_fft=640, hop_length=320, center=False).T
+    filters = analysis(recipe.features, 32000).filters
+    wanted = np.abs(spectra[:, : len(filters)]) ** 2 @ filters
+    found = 10 ** (make_extractor(recipe)(audio, 32000) / 10)
+    np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("hop", [640, 500])  # only the first is whole at 44.1 kHz
 @pytest.mark.parametrize("rate", [44100, 48000])
-def test_analysis_at_the_files_own_rate_matches_resampling(rate):
-    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": 640}})
+def test_analysis_at_the_files_own_rate_matches_resampling(rate, hop):
+    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": hop}})
     audio, extractor = noisy_chirp(2, rate), make_extractor(recipe)
     difference = extractor(audio, rate) - extractor(resample(audio, rate, 32000), 32000)
     assert np.abs(difference).mean() < 0.25

@@ -1,7 +1,7 @@
 """Decoded frames laid end to end, with silence wherever time passed without them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,4 +65,6 @@ class Timeline:
         for frame in self._to_float.resample(long_frame):
             early, self._early = self._early, max(0, self._early - frame.samples)
             if early < frame.samples:
-                yield frame.to_ndarray().reshape(-1, self._channels)[early:]
+                packed: Any = frame.planes[0]  # `to_ndarray` would copy it
+                values = np.frombuffer(packed, np.float32, frame.samples * self._channels)
+                yield values.reshape(-1, self._channels)[early:]

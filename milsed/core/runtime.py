@@ -26,6 +26,10 @@ RUNTIME_ERRORS = (
 )
 
 
+def has_gpu_provider() -> bool:
+    return GPU in onnxruntime.get_available_providers()
+
+
 def session_of(
     model: bytes, weights: dict[str, np.ndarray] | None = None
 ) -> onnxruntime.InferenceSession:
@@ -37,7 +41,7 @@ def session_of(
         options.add_external_initializers_from_files_in_memory(list(weights), files, sizes)
     options.intra_op_num_threads = 1
     options.log_severity_level = FATAL_ONLY
-    if GPU in onnxruntime.get_available_providers():
+    if has_gpu_provider():
         onnxruntime.set_default_logger_severity(FATAL_ONLY)
         # The provider is listed even without a GPU or its libraries, and then fails in many ways.
         # ONNX Runtime's own fallback would print to standard output, among live events.

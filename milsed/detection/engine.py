@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import call
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from milsed.core.errors import AudioError
 from milsed.core.parallel import core_count, parallel_map
 from milsed.core.scores import Scores
 from milsed.detection.scoring import Scoring
+from milsed.detection.sharing import shares
 from milsed.detection.windows import Cutter, Window, Windowing
 from milsed.labels.writing import FileResult
 
@@ -63,8 +64,27 @@ def score_sources(
     gather: Callable[[str, Iterator[Part]], Result],
 ) -> Iterator[tuple[str, Searched[Result] | AudioError]]:
     """Yield each name with what `gather` makes of its parts, or with why it can't be read."""
+    search = partial(_searched, scorer, windowing, channel, gather)
+    if (shared := shares(sources)) is None:
+        yield from search(parallel_map, sources)
+        return
+    from milsed.core.processes import Processes
+
+    with Processes(shared.processes) as processes:
+        found = parallel_map(lambda job: list(search(map, job)), shared.jobs, processes=processes)
+        yield from chain.from_iterable(found)
+
+
+def _searched(
+    scorer: Scorer,
+    windowing: Windowing,
+    channel: int | None,
+    gather: Callable[[str, Iterator[Part]], Result],
+    mapped: Callable[[Any, Any], Iterable[list[_Outcome]]],
+    sources: Mapping[str, Source],
+) -> Iterator[tuple[str, Searched[Result] | AudioError]]:
     jobs = _jobs(_sparing_silence(scorer), windowing, sources, channel)
-    outcomes = chain.from_iterable(parallel_map(call, jobs))
+    outcomes = chain.from_iterable(mapped(call, jobs))
     for name, its_outcomes in groupby(outcomes, lambda outcome: outcome[0]):
         ends: list[_End] = []
         try:

@@ -2,10 +2,9 @@
 
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import soundfile
 
 from milsed.audio import Waveform, resample
 from milsed.core.scores import Scores
@@ -20,7 +19,7 @@ STEADY_PERCENTILE, BACKGROUND_PERCENTILE = 10, 30
 AUDIBLE_HZ = 16_000
 ULTRASOUND_HZ = 24_000  # beyond what the ordinary rates hold
 SLOWINGS = (2, 4, 8, 10, 16, 24)
-MP3_RATES = (8000, 16_000, 24_000, 32_000, 44_100)
+MP3_BIT_RATES = {8000: 24_000, 16_000: 40_000, 24_000: 56_000, 32_000: 64_000, 44_100: 80_000}
 SHORTEST_MP3 = 4608  # samples; browsers refuse one of too few frames
 
 
@@ -128,7 +127,7 @@ def _power(audio: Waveform, view: View) -> np.ndarray:
     per_column = math.ceil(2 * column / frame)
     hop = max(1, int(column / per_column))
     padded = np.pad(samples, settings.n_fft // 2)
-    power = analysis(settings, view.rate)._replace(hop=hop).power(padded)
+    power = replace(analysis(settings, view.rate), hop=hop).power(padded)
     firsts = np.linspace(0, len(power), min(COLUMNS, len(power)), endpoint=False).astype(int)
     return np.maximum.reduceat(power, firsts)
 
@@ -136,14 +135,26 @@ def _power(audio: Waveform, view: View) -> np.ndarray:
 def playable(audio: Waveform, view: View = ORDINARY) -> bytes:
     """An MP3 of the view's band, near full scale: field recordings are often too quiet to hear."""
     slowing = view.slowing
-    rate = next((r for r in MP3_RATES if r >= 2 * view.highest / slowing), MP3_RATES[-1])
+    rate = next((r for r in MP3_BIT_RATES if r >= 2 * view.highest / slowing), max(MP3_BIT_RATES))
     samples = resample(audio.samples - audio.samples.mean(), audio.rate / slowing, rate)
     samples = np.pad(samples, (0, max(0, SHORTEST_MP3 - len(samples))))
     if view.lowest or view.highest < audio.rate / 2:
         samples = _in_band(samples, view.lowest / slowing / rate, view.highest / slowing / rate)
     samples *= 0.9 / (np.abs(samples).max() or 1)
-    encoded = io.BytesIO()
-    soundfile.write(encoded, samples, rate, format="MP3")
+    return _mp3(samples, rate)
+
+
+def _mp3(samples: np.ndarray, rate: int) -> bytes:
+    """libsndfile has the same encoder, but only at a quality that takes five times as long."""
+    import av
+
+    encoded, options = io.BytesIO(), {"compression_level": "7", "cutoff": str(rate // 2)}
+    with av.open(encoded, "w", format="mp3") as container:
+        stream = container.add_stream("libmp3lame", rate, options, layout="mono")
+        stream.bit_rate = MP3_BIT_RATES[rate]
+        frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
     return encoded.getvalue()
 
 

@@ -29,13 +29,12 @@ class Extractor(ABC):
 
     def __call__(self, waveform: np.ndarray, rate: int) -> np.ndarray:
         """Return float32 (frames, width), with at least one frame."""
-        centred = waveform - waveform.mean(dtype=np.float32)
-        if centred[0] == centred[-1] and not np.ptp(centred):
-            centred[:] = 0  # rounding would leave a tiny offset, which dB scales make loud
-        return self.extract_at(centred, rate)
+        # Rounding would leave a constant a tiny offset, which dB scales make loud.
+        is_constant = waveform[0] == waveform[-1] and not np.ptp(waveform)
+        return self.extract_at(waveform, rate, waveform[0] if is_constant else _mean(waveform))
 
-    def extract_at(self, waveform: np.ndarray, rate: int) -> np.ndarray:
-        resampled = resample(waveform, rate, self.rate)
+    def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
+        resampled = resample(waveform - offset, rate, self.rate)
         return self.extract(resampled if len(resampled) else np.zeros(1, np.float32))
 
     @abstractmethod
@@ -50,3 +49,7 @@ class Extractor(ABC):
     @property
     def width(self) -> int:
         return len(self.silence)
+
+
+def _mean(waveform: np.ndarray) -> np.float32:
+    return np.float32(np.einsum("i->", waveform) / len(waveform))  # thrice as quick as `mean`

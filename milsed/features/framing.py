@@ -51,12 +51,17 @@ class Framing:
         if len(frames) >= length:
             return frames[:length]
         if self.is_local:  # silence would pass for the noise floor
-            return np.pad(frames, ((0, length - len(frames)), (0, 0)), "symmetric")
+            places = np.arange(length) % (2 * len(frames))
+            return frames.take(np.minimum(places, 2 * len(frames) - 1 - places), axis=0)
         padding = np.tile(self.extractor.silence.astype(frames.dtype), (length - len(frames), 1))
         return np.concatenate([frames, padding])
 
     def network_input(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         """A batch of one window: its features, and a mask that is 1 at real score frames."""
-        length = self._accepted(len(frames)) if self.is_local else self.frames
+        length = self.frames
+        if (reach := self.encoder.reach) is not None:
+            # A short clip is filled as in training, but only as far as its scores can tell.
+            seen = len(frames) + reach[1]
+            length = min(self._accepted(len(frames)), seen + -seen % self.encoder.granule)
         mask = np.arange(length // self.stride) < self.real_steps(len(frames))
         return {"features": self.fill(frames, length)[None], "mask": mask[None].astype(np.float32)}

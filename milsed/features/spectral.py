@@ -6,8 +6,9 @@ takes too long to import, and rebuilds its filters for every clip, to be used in
 """
 
 import math
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,7 +20,11 @@ LEAST_POWER = 1e-20
 SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
-FRAMES_AT_ONCE = 256  # more would leave the processor's cache, and fewer trade the GIL more often
+BELOW_ROLL_OFF = 0.47  # of the rate
+SAMPLES_AT_ONCE = (
+    1 << 17
+)  # more would leave the processor's cache, and fewer trade the GIL more often
+BANDS_AT_ONCE = 16
 TAPERS = {"hann": np.hanning, "hamming": np.hamming}
 # Slaney's scale is linear up to a knee, and logarithmic above it.
 KNEE_HERTZ, KNEE_MEL = 1000.0, 15.0
@@ -69,27 +74,50 @@ def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
     return np.maximum(levels - np.float32(top), FLOOR_DB)
 
 
-class Analysis(NamedTuple):
+@dataclass(frozen=True)
+class Analysis:
     """From samples at one rate to mel power."""
 
-    hop: int
+    hop: float  # if it is not whole, each frame starts at the nearest sample
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
     sums_magnitudes: bool = False  # a band's power is then the square of that sum
 
     def power(self, padded: np.ndarray) -> np.ndarray:
         """(frames, bands), for each whole frame from the first sample on."""
-        n_fft, hop = len(self.taper), self.hop
-        frames = sliding_window_view(padded, n_fft)[::hop]
-        power = np.empty((len(frames), self.filters.shape[1]), np.float32)
+        count = 1 + int((len(padded) - len(self.taper)) / self.hop)
+        return self.power_of(lambda start, stop: padded[start:stop], count)
+
+    def power_of(self, samples: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
+        """The same, for `count` frames of audio that is asked for a little at a time."""
+        n_fft, bins = len(self.taper), len(self.filters)
+        power = np.empty((count, self.filters.shape[1]), np.float32)
+        starts, size = (
+            np.rint(np.arange(count) * self.hop).astype(int),
+            1 + SAMPLES_AT_ONCE // n_fft,
+        )
         # NumPy's transform stays in float32 only if it normalises; the taper undoes that.
-        taper, bins = self.taper * n_fft, len(self.filters)
-        for at in range(0, len(frames), FRAMES_AT_ONCE):
-            part = slice(at, at + FRAMES_AT_ONCE)
-            magnitude = np.abs(np.fft.rfft(frames[part] * taper, norm="forward")[:, :bins])
+        taper = self.taper * n_fft
+        for at in range(0, count, size):
+            part = starts[at : at + size]
+            frames = sliding_window_view(samples(part[0], part[-1] + n_fft), n_fft)
+            frames = frames[part - part[0]] if self.hop % 1 else frames[:: int(self.hop)]
+            magnitude = np.abs(np.fft.rfft(frames * taper, norm="forward")[:, :bins])
             summed = magnitude if self.sums_magnitudes else np.square(magnitude, out=magnitude)
-            np.matmul(summed, self.filters, out=power[part])
+            for its_bins, bands, filters in self._blocks:
+                np.matmul(summed[:, its_bins], filters, out=power[at : at + size, bands])
         return np.square(power, out=power) if self.sums_magnitudes else power
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice, np.ndarray]]:
+        """The filters of a few bands at a time, without the bins for which they are all zero."""
+        blocks = []
+        for band in range(0, self.filters.shape[1], BANDS_AT_ONCE):
+            bands = slice(band, band + BANDS_AT_ONCE)
+            used = np.flatnonzero(self.filters[:, bands].any(axis=1))
+            bins = slice(used.min(initial=len(self.filters) - 1), used.max(initial=0) + 1)
+            blocks.append((bins, bands, self.filters[bins, bands].copy()))
+        return blocks
 
 
 @lru_cache(32)
@@ -105,7 +133,7 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio ** (1 if sums_magnitudes else 2)
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
-    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes)
+    return Analysis(s.hop * rate / s.rate, taper.astype(np.float32), used, sums_magnitudes)
 
 
 class Spectral(Extractor):
@@ -124,20 +152,25 @@ class Spectral(Extractor):
             frames[_silent_frames(waveform, len(frames), self.hop * rate)] = self.silence
         return frames
 
-    def extract_at(self, waveform: np.ndarray, rate: int) -> np.ndarray:
+    def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
         """Resampling costs more than a longer transform, so it is left out where it can be."""
-        has_whole_hop = self.settings.hop * rate % self.rate == 0
-        if has_whole_hop and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
-            return self._frames(waveform, analysis(self.settings, rate))
-        return super().extract_at(waveform, rate)
+        # Where the hop is not whole, stored models have learned on the resampler's roll-off.
+        s = self.settings
+        is_alike = s.hop * rate % s.rate == 0 or s.highest <= BELOW_ROLL_OFF * s.rate
+        if is_alike and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
+            return self._frames(waveform, offset, analysis(self.settings, rate))
+        return super().extract_at(waveform, rate, offset)
 
     def extract(self, waveform: np.ndarray) -> np.ndarray:
-        return self._frames(waveform, analysis(self.settings, self.rate))
+        return self._frames(waveform, np.float32(0), analysis(self.settings, self.rate))
 
-    def _frames(self, waveform: np.ndarray, how: Analysis) -> np.ndarray:
-        overlap = len(how.taper) - how.hop
-        ends = overlap // 2, overlap - overlap // 2 + -len(waveform) % how.hop
-        power = how.power(np.pad(waveform, ends, "reflect"))
+    def _frames(self, waveform: np.ndarray, offset: np.float32, how: Analysis) -> np.ndarray:
+        before = int(len(how.taper) - how.hop) // 2
+        power = how.power_of(
+            lambda start, stop: _reflected(waveform, start - before, stop - before) - offset,
+            # A window is cut at whole samples, so it may be up to half of one too long.
+            max(1, math.ceil((len(waveform) - 0.5) / how.hop)),
+        )
         frames = to_decibels(power, relative=self.settings.relative)
         if self.cosines is not None:
             frames = frames @ self.cosines
@@ -146,6 +179,16 @@ class Spectral(Extractor):
         padded = np.pad(frames, ((DELTA_FRAMES // 2,) * 2, (0, 0)), "edge")
         around = sliding_window_view(padded, DELTA_FRAMES, axis=0)
         return np.hstack([frames, *(around @ kernel for kernel in self.delta_kernels)])
+
+
+def _reflected(waveform: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """These samples, mirrored about the first and the last where they lie beyond those."""
+    if start >= 0 and stop <= len(waveform):
+        return waveform[start:stop]
+    period = max(1, 2 * len(waveform) - 2)
+    ends = np.arange(start, 0) % period, np.arange(max(start, len(waveform)), stop) % period
+    before, after = (waveform[np.minimum(places, period - places)] for places in ends)
+    return np.concatenate([before, waveform[max(0, start) : stop], after])
 
 
 def _silent_frames(waveform: np.ndarray, count: int, hop: float) -> np.ndarray:
@@ -160,7 +203,14 @@ def _silent_frames(waveform: np.ndarray, count: int, hop: float) -> np.ndarray:
 def varying(waveform: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """For each frame, from its start to the next, whether its samples vary at all."""
     starts = np.minimum(starts, len(waveform) - 1)
-    return np.maximum.reduceat(waveform, starts) > np.minimum.reduceat(waveform, starts)
+    stops = np.maximum(np.append(starts[1:], len(waveform)), starts + 1)
+    first = waveform[starts]  # in most audio, a glance at a frame settles it
+    varies = (waveform[stops - 1] != first) | (waveform[(starts + stops) // 2] != first)
+    if len(unsettled := np.flatnonzero(~varies)) > len(starts) // 20:
+        return np.maximum.reduceat(waveform, starts) > np.minimum.reduceat(waveform, starts)
+    for frame in unsettled:
+        varies[frame] = (waveform[starts[frame] : stops[frame]] != first[frame]).any()
+    return np.asarray(varies)
 
 
 def fast_length(least: float) -> int:

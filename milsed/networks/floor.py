@@ -55,4 +55,6 @@ def opened_floor(levels: Tensor, block: int, span: int) -> tuple[Tensor, Tensor]
 def planes(levels: Tensor, floor: Tensor) -> Tensor:
     """Each band's level above the noise floor's mean, and above its own floor."""
     both = [levels - ops.mean(floor, axis=2, keepdims=True), levels - floor]
-    return ops.concatenate([ops.expand_dims(plane, -1) for plane in both], -1) * UNITS_PER_DB
+    # ONNX Runtime wants the planes first, and so cancels the transposition.
+    stacked = ops.concatenate([ops.expand_dims(plane * UNITS_PER_DB, 1) for plane in both], 1)
+    return ops.transpose(stacked, (0, 2, 3, 1))

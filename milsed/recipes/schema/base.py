@@ -30,5 +30,5 @@ TagRule = Literal["strong", "model"]
 class Section(BaseModel):
     # Defaults are validated too, or 300 and 300.0 would be two keys in the cache.
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
     )

@@ -1,0 +1,57 @@
+"""Searches that are spread over processes."""
+
+import multiprocessing
+import os
+import signal
+
+import pytest
+
+from milsed import MilsedError
+from milsed.core import parallel
+from milsed.core.parallel import parallel_map
+from milsed.core.processes import Processes
+from milsed.detection import sharing
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(parallel, "core_count", lambda: 2)
+
+
+def test_processes_give_what_threads_give(model, demo, tmp_path, monkeypatch):
+    (tmp_path / "broken.wav").write_text("not audio")
+    audio = [*sorted((demo / "test").iterdir())[:12], tmp_path / "broken.wav"]
+
+    def search(name):
+        folder = tmp_path / name
+        failures = model.detect_to(audio, folder / "events.csv", scores=folder / "scores")
+        files = {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+        return failures, files, model.detect(audio).events.to_csv()
+
+    near = search("near")
+    monkeypatch.setattr(sharing, "PER_FILE", 0.2)
+    assert sharing.shares({str(path): str(path) for path in audio}).processes == 2
+    assert search("far") == near
+    assert (len(near[0]), len(near[1])) == (1, 13)
+
+
+def test_only_work_that_holds_the_gil_for_long_gets_processes(tmp_path, monkeypatch):
+    def paths(count, suffix, size):
+        with (tmp_path / f"a.{suffix}").open("wb") as file:
+            file.truncate(size)
+        return dict.fromkeys(map(str, range(count)), file.name)
+
+    assert sharing.shares(paths(100, "wav", 10**8)) is None
+    assert sharing.shares(paths(1, "mp3", 10**9)) is None
+    for many in (paths(5000, "wav", 10**5), paths(8, "mp3", 10**8)):
+        assert [name for job in sharing.shares(many).jobs for name in job] == list(many)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert sharing.shares(many) is None
+
+
+def test_a_process_that_dies_gives_a_clear_error():
+    def die(_):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(MilsedError, match="worker process died"), Processes(2) as processes:
+        list(parallel_map(die, range(3), processes=processes))
