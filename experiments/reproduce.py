@@ -29,12 +29,12 @@ def main() -> None:
     cures = embeddings.imbalance_recipes(IMBALANCE_RECIPE, IMBALANCE_SEEDS)
     clips = whole.corpus.train
     rare = embeddings.rarest(clips, min(RARE_CLASSES, len(clips.classes) // 2))
-    work = [
-        (crnns, [*crnn.candidates(), *variants.values()]),
+    claimed = [
+        (crnns, [*crnn.table3_recipes(), *variants.values()]),
         (mils, [*embeddings.table2_recipes(), *cures]),
         (whole, [default]),
     ]
-    forecast(args, work)
+    forecast(args, [(crnns, [*crnn.candidates(), *variants.values()]), *claimed[1:]])
 
     scored = crnn.write_table3(crnns) | embeddings.write_table2(mils)
     by_cure = embeddings.write_imbalance(mils, IMBALANCE_RECIPE, IMBALANCE_SEEDS, rare)
@@ -42,9 +42,9 @@ def main() -> None:
     others |= {name: crnns.runs([recipe]) for name, recipe in variants.items()}
     others["Default"] = whole.runs([default])
     scored |= {name: [whole.score(run.model) for run in runs] for name, runs in others.items()}
+    write_claims(whole, scored, [run for study, recipes in claimed for run in study.runs(recipes)])
     crnn.write_search(crnns)
     crnn.write_sweep(crnns, SWEEP)
-    write_claims(whole, scored, [run for study, recipes in work for run in study.runs(recipes)])
 
 
 if __name__ == "__main__":

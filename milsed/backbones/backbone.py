@@ -1,6 +1,5 @@
 """One pretrained model, ready to embed."""
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from milsed.backbones.locating import CONFIG_FILE, Located, locate
 from milsed.backbones.network import CannotRun, Network, Port
 from milsed.backbones.tflite_network import TfliteNetwork, is_tflite
 from milsed.core.errors import MilsedError
-from milsed.core.storage import PathLike, digest
+from milsed.core.storage import PathLike, digest, file_sha256
 
 EXPECTED = (
     "a backbone takes one waveform, shaped (samples) or (1, samples), and gives (values), "
@@ -72,7 +71,7 @@ class Backbone:
         self.name, self._place = name, place
         network = _read(place.model, name)
         self.files = {place.model.name: place.model, **network.data_files}
-        weights = [_file_digest(path) for path in self.files.values()]
+        weights = [bytes.fromhex(file_sha256(path)) for path in self.files.values()]
         if place.config is not None:
             self.files[CONFIG_FILE] = place.config
         source = self._only_input(network)
@@ -183,8 +182,3 @@ def _read(path: Path, name: str) -> Network:
     from milsed.backbones.onnx_network import OnnxNetwork  # onnx is slow to import
 
     return OnnxNetwork(path, name)
-
-
-def _file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

@@ -11,6 +11,7 @@ from milsed.audio import resample
 from milsed.backbones.backbone import Backbone
 from milsed.backbones.store import Piece, Store, Stored
 
+HOPS_PER_WINDOW = 3  # in training and in searching, which so share their embeddings
 WINDOWS_PER_PIECE = 16
 
 

@@ -162,6 +162,11 @@ def digest(*parts: str | bytes) -> str:
     return hashlib.blake2b(joined, digest_size=12).hexdigest()
 
 
+def file_sha256(path: PathLike) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def file_crc32(path: PathLike) -> int:
     checksum = 0
     with open(path, "rb") as file:

@@ -1,6 +1,5 @@
 """`write_clips`, and what it returns."""
 
-import hashlib
 import html
 import os
 from collections.abc import Iterable, Mapping
@@ -17,7 +16,7 @@ from milsed.core.errors import AudioError, MilsedError
 from milsed.core.outputs import check_outputs, locked
 from milsed.core.parallel import parallel_map
 from milsed.core.progress import progress_bar, some
-from milsed.core.storage import PathLike, atomic_folder, clear_drafts, path_for
+from milsed.core.storage import PathLike, atomic_folder, clear_drafts, file_sha256, path_for
 from milsed.counting.clip_files import Cut, write_cuts
 from milsed.counting.file_names import FileNames, is_unfit
 from milsed.counting.inputs import (
@@ -111,7 +110,7 @@ def write_clips(
         clear_drafts([folder])
         with atomic_folder(folder, earlier) as draft:
             table = _written(draft, table, found, padding, channel or None)
-            table["sha256"] = [_checksum(path_for(draft, name)) for name in table["clip_file"]]
+            table["sha256"] = [file_sha256(path_for(draft, name)) for name in table["clip_file"]]
             write_table(draft / INDEX, table)
     return Clips(folder, table, found.failures)
 
@@ -156,7 +155,7 @@ def _make_room(folder: Path, files: pd.Series, found: Found) -> list[Path]:
         for name, checksum in _listed(folder / INDEX).items()
         if (path := path_for(folder, name)).is_file()
         and not path.parent.is_symlink()
-        and _checksum(path) == checksum
+        and file_sha256(path) == checksum
         and os.path.realpath(path) not in inputs
     }
     check_outputs([path_for(folder, f) for f in files if f not in earlier], inputs, overwrite=False)
@@ -176,11 +175,6 @@ def _listed(index: Path) -> dict[str, str]:
         )
         if name.count("/") == 1 and not any(map(is_unfit, name.split("/")))
     }
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _written(

@@ -120,9 +120,10 @@ class Timeline:
         if self.is_whole:
             return [(0, self.frames)]
         pieces: list[tuple[int, int]] = []
+        firsts, lasts = np.sort(np.array(list(self.bags), int).reshape(-1, 2), axis=0).T
         for start, stop in self.heard.tolist():
             cuts = np.arange(start + longest, stop, longest)
-            for first, last in self.bags:
-                cuts = cuts[(cuts <= first) | (cuts >= last)]
+            # No bag is open where as many have ended as have begun.
+            cuts = cuts[firsts.searchsorted(cuts) == lasts.searchsorted(cuts, "right")]
             pieces += pairwise([start, *cuts.tolist(), stop])
         return pieces

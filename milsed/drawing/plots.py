@@ -145,6 +145,22 @@ def plot_history(history: "pd.DataFrame") -> Picture:
     return figure
 
 
+def plot_curves(curves: "pd.DataFrame") -> Picture:
+    """The learning curves of several systems, from the table that the papers' scripts write."""
+    figure = Picture(11, 3.6)
+    titles = {
+        "loss": "training loss",
+        "validation_loss": "validation loss",
+        "validation_f1": "validation tag F1",
+    }
+    for axes, (column, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        for system, rows in curves.groupby("system", sort=False):
+            axes.plot(rows["step"], rows[column], label=system)
+        axes.set(title=title, xlabel="step", yscale="log" if "loss" in column else "linear")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    return figure
+
+
 def plot_sweep(table: "pd.DataFrame", factors: Sequence[str]) -> Picture:
     """One column of panels for each factor that varies: every run as a dot, and the means."""
     varied = [factor for factor in factors if table[factor].nunique() > 1] or factors[:1]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from milsed.backbones import Backbone, EmbeddingCache
+from milsed.backbones.cache import HOPS_PER_WINDOW
 from milsed.backbones.store import Describer, Piece
 from milsed.core.errors import MilsedError
 from milsed.search.sounds import Sound, floor_spectrum, lay, noise
@@ -14,7 +15,6 @@ from milsed.search.sounds import Sound, floor_spectrum, lay, noise
 if TYPE_CHECKING:
     from milsed.models import Model
 
-HOPS_PER_WINDOW = 3
 # As shares of the window:
 NEAR_SHARE, PERIOD_SHARE, LEAD_SHARE, TAIL_SHARE = 2 / 15, 1 / 12, 1 / 150, 1 / 75
 BACKGROUND_WEIGHT = 0.3

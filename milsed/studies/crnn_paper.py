@@ -11,7 +11,7 @@ from milsed.recipes import Recipe, load_recipe
 from milsed.recipes.schema import TagRule
 from milsed.studies.study import Scored, Study
 from milsed.studies.subsets import search_subsets
-from milsed.studies.tables import with_intervals, write_submission, write_table
+from milsed.studies.tables import with_intervals, write_curves, write_submission, write_table
 
 SEED = load_recipe("crnn-b").training.seed
 CANDIDATES: dict[str, tuple[str, dict]] = {
@@ -108,6 +108,7 @@ def write_table3(study: Study, seed: int = SEED) -> dict[str, list[Scored]]:
         for (name, published), run in zip(PUBLISHED_PARAMETERS.items(), runs, strict=True)
     ]
     write_table(study, "crnn-table1", table1, runs)
+    write_curves(study, "crnn-curves", dict(zip(PUBLISHED_PARAMETERS, runs, strict=True)))
     table2 = [
         {"System": n, "Models": ", ".join(m), "Tags from": r} for n, (m, r) in SYSTEMS.items()
     ]

@@ -12,7 +12,7 @@ from milsed.models.combining import ensemble
 from milsed.recipes import Recipe, load_recipe
 from milsed.studies.cross_validation import cross_validate
 from milsed.studies.study import Run, Scored, Study
-from milsed.studies.tables import with_intervals, write_submission, write_table
+from milsed.studies.tables import with_intervals, write_curves, write_submission, write_table
 
 SYSTEMS: dict[str, tuple[str, dict]] = {
     "Official baseline": ("dcase-baseline", {}),
@@ -67,6 +67,7 @@ def write_table2(study: Study, seed: int = 0, *, two_fold: bool = False) -> dict
     verdict = "holds" if order == list(PUBLISHED) else f"does not hold: {' < '.join(order)}"
     note = f"Published figures are on DCASE's test set. The paper's order of systems {verdict}."
     write_table(study, "embeddings-table2", list(rows.values()), runs, note)
+    write_curves(study, "embeddings-curves", dict(zip(recipes, runs, strict=True)))
     fused = results["Ensemble"]
     save_figure(fused.tags.plot_confusions(), study.folder / "embeddings-confusions.png")
     write_submission(study.folder / "submission" / study.part / "fusion", fused.detections.results)

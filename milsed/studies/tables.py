@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from milsed.core.storage import atomic_file, write_json
+from milsed.drawing.plots import plot_curves, save_figure
 from milsed.labels.names import AUDIOSET_STEM, split_name
 from milsed.labels.writing import FileResult
 from milsed.metrics.evaluation import Evaluation
 from milsed.studies.study import Run, Study
 
 BOUNDS = (" low", " high")
+CURVE_COLUMNS = ["system", "step", "loss", "validation_loss", "validation_f1"]
 LATEX_SPECIAL = re.compile(r"[&%$#_{}]")
 
 
@@ -58,6 +60,18 @@ def write_table(
         path.with_suffix(".json"), {"caption": caption, "runs": [run.result for run in runs]}
     )
     print(markdown)
+
+
+def write_curves(study: Study, name: str, runs: Mapping[str, Run]) -> None:
+    """Write ``NAME.csv``, with a row for each run and epoch, and ``NAME.png``."""
+    histories = {system: run.model.history for system, run in runs.items()}
+    curves = pd.concat(
+        history.assign(system=system, step=history["steps"].cumsum())[CURVE_COLUMNS]
+        for system, history in histories.items()
+    )
+    with atomic_file(study.folder / f"{name}.csv") as file:
+        curves.to_csv(file, index=False, float_format="%.4f", lineterminator="\n")
+    save_figure(plot_curves(curves), study.folder / f"{name}.png")
 
 
 def markdown_table(cells: Sequence[Sequence[str]]) -> str:

@@ -13,12 +13,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from milsed.backbones import Embeddings
+from milsed.backbones.cache import HOPS_PER_WINDOW
 from milsed.core.spans import State
 from milsed.data import Dataset
 from milsed.data.timeline import Timeline
 from milsed.models.guide import Guide, centred, directions
 
-HOPS_PER_WINDOW = 3
 FRAMES_PER_HOP = 10  # of the grid on which spans are laid
 FOLDS = 5
 PENALTIES = (0.05, 0.2, 0.8, 3.2)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from milsed.backbones import Backbone, EmbeddingCache, Embeddings
+from milsed.backbones.cache import HOPS_PER_WINDOW
 from milsed.core.progress import say
 from milsed.core.spans import Span, State
 from milsed.data import Dataset
@@ -16,7 +17,7 @@ from milsed.data.learnable import learnable
 from milsed.data.splits import split
 from milsed.models.guide import Guide, guided
 from milsed.recipes import Recipe
-from milsed.training.guide_fit import HOPS_PER_WINDOW, fit_guide
+from milsed.training.guide_fit import fit_guide
 from milsed.training.held_out import HeldOut
 
 WINDOWS_PER_TAG = 2 * HOPS_PER_WINDOW  # of an unlabelled recording
