@@ -42,7 +42,8 @@ def main() -> None:
     others |= {name: crnns.runs([recipe]) for name, recipe in variants.items()}
     others["Default"] = whole.runs([default])
     scored |= {name: [whole.score(run.model) for run in runs] for name, runs in others.items()}
-    write_claims(whole, scored, [run for study, recipes in claimed for run in study.runs(recipes)])
+    runs = [run for study, recipes in claimed for run in study.runs(recipes)]
+    write_claims(whole, "claims", scored, runs)
     crnn.write_search(crnns)
     crnn.write_sweep(crnns, SWEEP)
 

@@ -21,6 +21,13 @@ from milsed.models import load_model
 from milsed.studies import run_script
 
 IN_PYTHON = "import milsed, sys; milsed.load(sys.argv[1]).detect(sys.argv[2]).events"
+EMBEDDING = """
+import pathlib, sys, tempfile
+from milsed.backbones import EmbeddingCache, open_backbone
+with tempfile.TemporaryDirectory() as cache:
+    backbone = open_backbone(sys.argv[1])
+    EmbeddingCache(backbone, backbone.window, pathlib.Path(cache)).embeddings(sys.argv[2:])
+"""
 # By libsndfile, which is quicker than FFmpeg and frees the GIL, but can't read past damage.
 DECODING = """
 import concurrent.futures, os, pathlib, soundfile, sys
@@ -99,6 +106,13 @@ def detection(args: Namespace) -> None:
     print(
         "| Model | Input | Seconds | Times real time | Times plain | Peak MB |\n" + "|---" * 6 + "|"
     )
+
+    def row(model: str, name: str, seconds: int, command: list) -> None:
+        took = timed(*command)
+        rate = seconds / took.seconds
+        speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
+        print(f"| {Path(model).name} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
+
     for number, model in enumerate(args.models):
         chosen = [inputs[key] for key in (args.other_inputs if number else args.inputs)]
         jobs = [
@@ -117,11 +131,11 @@ def detection(args: Namespace) -> None:
                     ["-c", IN_PYTHON, model, clips[0].parent],
                 )
             )
-        for name, seconds, command in jobs:
-            took = timed(*command)
-            rate, recipe = seconds / took.seconds, Path(model).name
-            speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
-            print(f"| {recipe} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
+        for job in jobs:
+            row(model, *job)
+    for backbone in args.backbones:
+        name, seconds, make = inputs["hour"]
+        row(backbone, name, seconds, ["-c", EMBEDDING, backbone, next(make().iterdir())])
     for key in {"flac", "mp3", "hour-mp3"} & {*args.inputs}:
         name, _, make = inputs[key]
         print(f"Decoding alone, {name}: {timed('-c', DECODING, make()).seconds:.1f} s")
@@ -186,7 +200,8 @@ def main() -> None:
             "50000",
         ],
     )
-    parser.add_argument("--other-inputs", nargs="+", default=["scenes", "hour", "hour48"])
+    parser.add_argument("--other-inputs", nargs="+", default=["hour", "hour48"])
+    parser.add_argument("--backbones", nargs="+", default=[], help="pretrained models, as peers")
     parser.add_argument(
         "--plain", default=Path(__file__).with_name("plain_stack.py"), help="the yardstick"
     )

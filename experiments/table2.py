@@ -1,6 +1,7 @@
 """Table 2 of the paper on multiple instance learning with embeddings (DCASE 2017)."""
 
 from milsed.studies import forecast, open_study, paper_parser, run_script
+from milsed.studies.claims import write_claims
 from milsed.studies.embeddings_paper import table2_recipes, write_table2
 
 
@@ -14,8 +15,10 @@ def main() -> None:
     )
     args = parser.parse_args()
     study = open_study(args)
-    forecast(args, [(study, table2_recipes(args.seed))])
-    write_table2(study, args.seed, two_fold=args.two_fold)
+    recipes = table2_recipes(args.seed)
+    forecast(args, [(study, recipes)])
+    scored = write_table2(study, args.seed, two_fold=args.two_fold)
+    write_claims(study, "embeddings-claims", scored, study.runs(recipes))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Tables 1 to 3 of the CRNN paper (Salamon, McFee, Li and Bello, DCASE 2017)."""
 
 from milsed.studies import forecast, open_study, paper_parser, run_script
+from milsed.studies.claims import write_claims
 from milsed.studies.crnn_paper import SEED, table3_recipes, write_table3
 
 
@@ -9,8 +10,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=SEED)
     args = parser.parse_args()
     study = open_study(args)
-    forecast(args, [(study, table3_recipes(args.seed))])
-    write_table3(study, args.seed)
+    recipes = table3_recipes(args.seed)
+    forecast(args, [(study, recipes)])
+    write_claims(study, "crnn-claims", write_table3(study, args.seed), study.runs(recipes))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The time and memory of a whole Python process, on Linux."""
 
+import os
 import re
 import resource
+import select
 import subprocess
 import sys
 import tempfile
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 MILSED = ["-m", "milsed"]
-SECONDS_BETWEEN_LOOKS = 0.02
+SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Timing(NamedTuple):
@@ -26,12 +28,15 @@ def timed(*arguments: object) -> Timing:
     peaks, began, used = {"VmRSS": 0.0, "RssAnon": 0.0}, time.perf_counter(), _cpu_seconds()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output)
+        ended = os.pidfd_open(process.pid)
         while process.poll() is None:
             statuses = _statuses(process.pid)
             for name in peaks:
                 kilobytes = sum(map(int, re.findall(rf"{name}:\s*(\d+)", statuses)))
                 peaks[name] = max(peaks[name], kilobytes / 1000)
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            if select.select([ended], [], [], SECONDS_BETWEEN_LOOKS)[0]:
+                process.wait()
+        os.close(ended)
         seconds, used = time.perf_counter() - began, _cpu_seconds() - used
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)

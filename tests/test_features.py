@@ -112,10 +112,17 @@ def test_the_ends_of_a_clip_of_any_length_are_mirrored(rng, samples):
     np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize("hop", [640, 500])  # only the first is whole at 44.1 kHz
+@pytest.mark.parametrize("rate", [48000, 96000])
+def test_the_short_resampling_filter_leaves_the_band_as_the_long_one_does(rng, rate):
+    extractor = make_extractor(load_recipe("default", {"features": {"rate": 44100, "hop": 188}}))
+    audio = rng.standard_normal(rate, np.float32)
+    difference = extractor(audio, rate) - extractor(resample(audio, rate, 44100), 44100)
+    assert 0 < np.abs(difference[2:-2]).max() < 0.5
+
+
 @pytest.mark.parametrize("rate", [44100, 48000])
-def test_analysis_at_the_files_own_rate_matches_resampling(rate, hop):
-    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": hop}})
+def test_analysis_at_the_files_own_rate_matches_resampling(rate):
+    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": 640}})
     audio, extractor = noisy_chirp(2, rate), make_extractor(recipe)
     difference = extractor(audio, rate) - extractor(resample(audio, rate, 32000), 32000)
     assert np.abs(difference).mean() < 0.25

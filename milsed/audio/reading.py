@@ -20,6 +20,8 @@ from milsed.core.errors import AudioError
 from milsed.core.progress import say
 from milsed.core.storage import PathLike
 
+SHORT_FILTER_BAND = 0.341  # of the lower rate; soxr's shortest filter is flat so far
+
 
 class Waveform(NamedTuple):
     samples: np.ndarray
@@ -100,8 +102,12 @@ def read_audio(
     return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), recording.rate
 
 
-def resample(waveform: np.ndarray, rate: float, target: float) -> np.ndarray:
-    return waveform if rate == target else soxr.resample(waveform, rate, target)
+def resample(
+    waveform: np.ndarray, rate: float, target: float, highest: float = np.inf
+) -> np.ndarray:
+    """What lies above `highest`, in Hz, may be dulled, which can halve the work."""
+    quality = "LQ" if highest <= SHORT_FILTER_BAND * min(rate, target) else "HQ"
+    return waveform if rate == target else soxr.resample(waveform, rate, target, quality)
 
 
 def _mono(blocks: Iterator[np.ndarray], rate: int, channel: int | None) -> Iterator[np.ndarray]:

@@ -24,7 +24,7 @@ from milsed.data.shard_maker import ShardMaker
 from milsed.data.shards import Shards, evict
 from milsed.features.framing import Framing
 
-REVISION = 4  # raise it with any change to the code that computes or stores features
+REVISION = 3  # raise it with any change to the code that computes or stores features
 ENTRIES_PER_SHARD = 256
 DISK_SHARE = 0.2
 SIZE_WORTH_SAYING = 200e6

@@ -15,10 +15,11 @@ from milsed.core.parallel import most_processes
 from milsed.core.runtime import has_gpu_provider
 from milsed.core.suffixes import UNCOMPRESSED_SUFFIXES
 
-# Rough costs, in seconds for which the GIL is held.
+# Rough costs in seconds: of what holds the GIL, and of what does not.
 PER_FILE, PER_COMPRESSED_BYTE = 1e-3, 2e-8
-WORTH_A_PROCESS = 0.75
-PER_JOB = 0.05
+PER_BYTE = 7e-9
+WORTH_A_PROCESS, PER_JOB = 0.75, 0.1
+BUSY_SHARE = 0.5  # threads begin to queue for a GIL that is held this much of the time
 
 
 class Shares(NamedTuple):
@@ -30,18 +31,20 @@ def shares(sources: Mapping[str, Source]) -> Shares | None:
     """None where threads will do, or where each process would need its own share of a GPU."""
     if has_gpu_provider() or not all(isinstance(source, str) for source in sources.values()):
         return None
-    costs = np.fromiter(map(_cost, sources.values()), float)
+    held, free = np.array([*map(_costs, sources.values())]).reshape(-1, 2).T
+    costs = held + free
     # A recording is never divided, so the longest must not leave the other processes idle.
-    worth = costs.sum() / max(WORTH_A_PROCESS, 2 * costs.max(initial=0))
-    if (processes := min(most_processes(), int(worth))) < 2:
+    worth = int(costs.sum() / max(WORTH_A_PROCESS, 2 * costs.max(initial=0)))
+    processes = min(most_processes(), worth)
+    if processes < 2 or held.sum() < max(BUSY_SHARE * costs.sum() / processes, WORTH_A_PROCESS):
         return None
     names, job = list(sources), (np.cumsum(costs) - costs) // PER_JOB
     edges = pairwise([0, *np.flatnonzero(np.diff(job)) + 1, len(names)])
     return Shares(processes, ({n: sources[n] for n in names[first:stop]} for first, stop in edges))
 
 
-def _cost(path: Source) -> float:
+def _costs(path: Source) -> tuple[float, float]:
     assert isinstance(path, str)
-    if os.path.splitext(path)[1].lower() in UNCOMPRESSED_SUFFIXES or not os.path.isfile(path):
-        return PER_FILE
-    return PER_FILE + PER_COMPRESSED_BYTE * os.path.getsize(path)
+    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    is_compressed = os.path.splitext(path)[1].lower() not in UNCOMPRESSED_SUFFIXES
+    return PER_FILE + is_compressed * PER_COMPRESSED_BYTE * size, PER_BYTE * size

@@ -1,5 +1,6 @@
 """What all features have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 
@@ -21,11 +22,14 @@ class Extractor(ABC):
         Seconds from one frame to the next.
     identity
         Text that changes with anything that could change the frames.
+    highest
+        The frequency, in Hz, above which it hears nothing.
     """
 
     rate: int
     hop: float
     identity: str
+    highest = math.inf
 
     def __call__(self, waveform: np.ndarray, rate: int) -> np.ndarray:
         """Return float32 (frames, width), with at least one frame."""
@@ -34,7 +38,7 @@ class Extractor(ABC):
         return self.extract_at(waveform, rate, waveform[0] if is_constant else _mean(waveform))
 
     def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
-        resampled = resample(waveform - offset, rate, self.rate)
+        resampled = resample(waveform - offset, rate, self.rate, self.highest)
         return self.extract(resampled if len(resampled) else np.zeros(1, np.float32))
 
     @abstractmethod

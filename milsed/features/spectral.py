@@ -20,7 +20,6 @@ LEAST_POWER = 1e-20
 SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
-BELOW_ROLL_OFF = 0.47  # of the rate
 SAMPLES_AT_ONCE = (
     1 << 17
 )  # more would leave the processor's cache, and fewer trade the GIL more often
@@ -78,31 +77,30 @@ def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
 class Analysis:
     """From samples at one rate to mel power."""
 
-    hop: float  # if it is not whole, each frame starts at the nearest sample
+    hop: int
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
     sums_magnitudes: bool = False  # a band's power is then the square of that sum
 
     def power(self, padded: np.ndarray) -> np.ndarray:
         """(frames, bands), for each whole frame from the first sample on."""
-        count = 1 + int((len(padded) - len(self.taper)) / self.hop)
+        count = 1 + (len(padded) - len(self.taper)) // self.hop
         return self.power_of(lambda start, stop: padded[start:stop], count)
 
     def power_of(self, samples: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
         """The same, for `count` frames of audio that is asked for a little at a time."""
-        n_fft, bins = len(self.taper), len(self.filters)
+        n_fft, hop, bins = len(self.taper), self.hop, len(self.filters)
         power = np.empty((count, self.filters.shape[1]), np.float32)
-        starts, size = (
-            np.rint(np.arange(count) * self.hop).astype(int),
-            1 + SAMPLES_AT_ONCE // n_fft,
-        )
         # NumPy's transform stays in float32 only if it normalises; the taper undoes that.
-        taper = self.taper * n_fft
+        taper, size = self.taper * n_fft, 1 + SAMPLES_AT_ONCE // n_fft
         for at in range(0, count, size):
-            part = starts[at : at + size]
-            frames = sliding_window_view(samples(part[0], part[-1] + n_fft), n_fft)
-            frames = frames[part - part[0]] if self.hop % 1 else frames[:: int(self.hop)]
-            magnitude = np.abs(np.fft.rfft(frames * taper, norm="forward")[:, :bins])
+            rows = min(size, count - at)
+            sound = np.ascontiguousarray(samples(at * hop, (at + rows - 1) * hop + n_fft))
+            # Framing and tapering, each at half the cost of the usual way.
+            strides = hop * sound.itemsize, sound.itemsize
+            frames = np.ndarray((rows, n_fft), sound.dtype, sound, strides=strides)
+            tapered = np.einsum("ij,j->ij", frames, taper)
+            magnitude = np.abs(np.fft.rfft(tapered, norm="forward")[:, :bins])
             summed = magnitude if self.sums_magnitudes else np.square(magnitude, out=magnitude)
             for its_bins, bands, filters in self._blocks:
                 np.matmul(summed[:, its_bins], filters, out=power[at : at + size, bands])
@@ -133,14 +131,14 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio ** (1 if sums_magnitudes else 2)
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
-    return Analysis(s.hop * rate / s.rate, taper.astype(np.float32), used, sums_magnitudes)
+    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes)
 
 
 class Spectral(Extractor):
     def __init__(self, settings: schema.LogMel | schema.Mfcc) -> None:
         self.settings = s = settings
         self.rate, self.hop, self.identity = s.rate, s.hop / s.rate, repr(s)
-        self.cosines = None
+        self.highest, self.cosines = s.highest, None
         if isinstance(s, schema.Mfcc):
             angles = np.outer(np.arange(s.bands) + 0.5, np.arange(1, s.coefficients + 1)) / s.bands
             self.cosines = (np.sqrt(2 / s.bands) * np.cos(np.pi * angles)).astype(np.float32)
@@ -154,10 +152,8 @@ class Spectral(Extractor):
 
     def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
         """Resampling costs more than a longer transform, so it is left out where it can be."""
-        # Where the hop is not whole, stored models have learned on the resampler's roll-off.
-        s = self.settings
-        is_alike = s.hop * rate % s.rate == 0 or s.highest <= BELOW_ROLL_OFF * s.rate
-        if is_alike and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
+        has_whole_hop = self.settings.hop * rate % self.rate == 0
+        if has_whole_hop and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
             return self._frames(waveform, offset, analysis(self.settings, rate))
         return super().extract_at(waveform, rate, offset)
 
@@ -165,11 +161,10 @@ class Spectral(Extractor):
         return self._frames(waveform, np.float32(0), analysis(self.settings, self.rate))
 
     def _frames(self, waveform: np.ndarray, offset: np.float32, how: Analysis) -> np.ndarray:
-        before = int(len(how.taper) - how.hop) // 2
+        before = (len(how.taper) - how.hop) // 2
         power = how.power_of(
             lambda start, stop: _reflected(waveform, start - before, stop - before) - offset,
-            # A window is cut at whole samples, so it may be up to half of one too long.
-            max(1, math.ceil((len(waveform) - 0.5) / how.hop)),
+            math.ceil(len(waveform) / how.hop),
         )
         frames = to_decibels(power, relative=self.settings.relative)
         if self.cosines is not None:

@@ -176,7 +176,7 @@ def _crnn_mel(graph: Graph, extractor: CrnnMel, waveform: str) -> str:
 
 def _mel_levels(graph: Graph, padded: str, how: Analysis) -> str:
     add = graph.add
-    spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(round(how.hop)), how.taper)
+    spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(how.hop), how.taper)
     filters = np.pad(how.filters, ((0, len(how.taper) // 2 + 1 - len(how.filters)), (0, 0)))
     by_bin = add("ReduceSumSquare", spectrum, [0, 3], keepdims=0)
     summed = add("MatMul", add("Sqrt", by_bin) if how.sums_magnitudes else by_bin, filters)

@@ -109,12 +109,16 @@ def _resampled(seeds: Sequence[Mapping[str, Counts]], key: str) -> np.ndarray:
     return np.asarray(np.array(figures, float).mean(axis=0))
 
 
-def write_claims(study: Study, scored: Mapping[str, Sequence[Scored]], runs: Sequence[Run]) -> None:
-    results = {name: [each.counts for each in seeds] for name, seeds in scored.items()}
+def write_claims(
+    study: Study, name: str, scored: Mapping[str, Sequence[Scored]], runs: Sequence[Run]
+) -> None:
+    """Judge those claims of which both systems are among the `scored`."""
+    results = {system: [each.counts for each in seeds] for system, seeds in scored.items()}
     rows = [
         {"Paper": paper} | judge(claim, results)
         for paper, claims in CLAIMS.items()
         for claim in claims
+        if claim.system in results and (isinstance(claim.rival, float) or claim.rival in results)
     ]
     note = (
         "Published figures are on DCASE. Brackets hold 95% paired bootstrap intervals over clips. "
@@ -122,4 +126,4 @@ def write_claims(study: Study, scored: Mapping[str, Sequence[Scored]], runs: Seq
     )
     if improving := sorted({run.result["recipe"]["name"] for run in runs if run.was_improving}):
         note += f" Validation had not levelled off for {', '.join(improving)}."
-    write_table(study, "claims", rows, runs, note, budget="as in each system's own table")
+    write_table(study, name, rows, runs, note, budget="as in each system's own table")
