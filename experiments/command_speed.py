@@ -45,8 +45,9 @@ def main() -> None:
         flags = [f"--{key}" + f"={value}" * (value is not True) for key, value in options.items()]
         took = timed(*MILSED, name, *inputs, *flags)
         plain = {key: str(v) if isinstance(v, Path) else v for key, v in options.items()}
+        function = "write_report" if name == "report" else name
         called = timed(
-            "-c", f"import milsed; repr(milsed.{name}(*{[*map(str, inputs)]}, **{plain}))"
+            "-c", f"import milsed; repr(milsed.{function}(*{[*map(str, inputs)]}, **{plain}))"
         )
         figures = f"{took.seconds:.1f} | {took.cpu_seconds:.1f} | {took.megabytes:.0f}"
         print(f"| `{name}` | {size} | {figures} | {called.seconds:.1f} |", flush=True)

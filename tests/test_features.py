@@ -103,13 +103,23 @@ def test_a_frame_varies_if_any_two_of_its_samples_differ(frames, hop, share):
 
 @pytest.mark.parametrize("samples", [2, 100, 319, 321, 70_000])
 def test_the_ends_of_a_clip_of_any_length_are_mirrored(rng, samples):
-    recipe, audio = load_recipe("default"), rng.standard_normal(samples, np.float32)
+    recipe = load_recipe("default", {"features.centres": False})
+    audio = rng.standard_normal(samples, np.float32)
     padded = np.pad(audio - audio.mean(), (160, 160 + -samples % 320), "reflect")
     spectra = librosa.stft(padded, n_fft=640, hop_length=320, center=False).T
     filters = analysis(recipe.features, 32000).filters
     wanted = np.abs(spectra[:, : len(filters)]) ** 2 @ filters
     found = 10 ** (make_extractor(recipe)(audio, 32000) / 10)
     np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("frame", [640, 500])
+def test_the_defaults_frames_do_not_depend_on_the_mean_of_the_audio_around_them(rng, frame):
+    extractor = make_extractor(load_recipe("default", {"features.frame": frame}))
+    quiet = np.diff(1e-4 * rng.standard_normal(32001, np.float32))  # next to nothing in low bands
+    beside_an_offset = np.concatenate([quiet, quiet + np.float32(2e-4)])
+    alone, together = (extractor(audio, 32000)[:95] for audio in (quiet, beside_an_offset))
+    np.testing.assert_allclose(alone, together, atol=0.02)
 
 
 @pytest.mark.parametrize("rate", [48000, 96000])

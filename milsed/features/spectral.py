@@ -23,6 +23,7 @@ MOST_OVERSAMPLING = 2
 SAMPLES_AT_ONCE = (
     1 << 17
 )  # more would leave the processor's cache, and fewer trade the GIL more often
+LEAKING_BINS = 32  # beyond these, a constant is 100 dB down under a Hann window
 BANDS_AT_ONCE = 16
 TAPERS = {"hann": np.hanning, "hamming": np.hamming}
 # Slaney's scale is linear up to a knee, and logarithmic above it.
@@ -81,6 +82,7 @@ class Analysis:
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
     sums_magnitudes: bool = False  # a band's power is then the square of that sum
+    leak: np.ndarray | None = None  # a constant's first bins, if it is taken from each frame
 
     def power(self, padded: np.ndarray) -> np.ndarray:
         """(frames, bands), for each whole frame from the first sample on."""
@@ -100,7 +102,10 @@ class Analysis:
             strides = hop * sound.itemsize, sound.itemsize
             frames = np.ndarray((rows, n_fft), sound.dtype, sound, strides=strides)
             tapered = np.einsum("ij,j->ij", frames, taper)
-            magnitude = np.abs(np.fft.rfft(tapered, norm="forward")[:, :bins])
+            spectra = np.fft.rfft(tapered, norm="forward")
+            if self.leak is not None:
+                spectra[:, : len(self.leak)] -= spectra[:, :1] * self.leak
+            magnitude = np.abs(spectra[:, :bins])
             summed = magnitude if self.sums_magnitudes else np.square(magnitude, out=magnitude)
             for its_bins, bands, filters in self._blocks:
                 np.matmul(summed[:, its_bins], filters, out=power[at : at + size, bands])
@@ -131,7 +136,8 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio ** (1 if sums_magnitudes else 2)
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
-    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes)
+    leak = (np.fft.rfft(taper)[:LEAKING_BINS] / taper.sum()).astype("c8") if s.centres else None
+    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes, leak)
 
 
 class Spectral(Extractor):

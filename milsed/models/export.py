@@ -177,6 +177,10 @@ def _crnn_mel(graph: Graph, extractor: CrnnMel, waveform: str) -> str:
 def _mel_levels(graph: Graph, padded: str, how: Analysis) -> str:
     add = graph.add
     spectrum = add("STFT", add("Reshape", padded, [1, -1, 1]), np.int64(how.hop), how.taper)
+    if how.leak is not None:
+        leak = np.pad(how.leak, (0, len(how.taper) // 2 + 1 - len(how.leak)))
+        constants = add("Slice", spectrum, [0, 0], [1, 1], [2, 3])
+        spectrum = add("Sub", spectrum, add("Mul", constants, leak.view("f4").reshape(-1, 2)))
     filters = np.pad(how.filters, ((0, len(how.taper) // 2 + 1 - len(how.filters)), (0, 0)))
     by_bin = add("ReduceSumSquare", spectrum, [0, 3], keepdims=0)
     summed = add("MatMul", add("Sqrt", by_bin) if how.sums_magnitudes else by_bin, filters)

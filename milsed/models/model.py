@@ -30,8 +30,7 @@ if TYPE_CHECKING:
 
     from milsed.drawing.plots import Picture
 
-# A local encoder's window is long enough that the context costs little, and no longer.
-LOCAL_SECONDS, LOCAL_FRAMES = 90, (4500, 10_000)
+LOCAL_WINDOW = 4500  # feature frames; enough that the context costs little
 CONTEXT_SHARE = 0.2  # of a fixed window, at each end
 
 
@@ -120,8 +119,7 @@ def _windowing(framing: Framing) -> Windowing:
     if (reaches := framing.encoder.reach) is not None:
         granule = framing.encoder.granule * framing.extractor.hop
         back, ahead = (math.ceil(reach / framing.encoder.granule) for reach in reaches)
-        frames = np.clip(LOCAL_SECONDS / framing.extractor.hop, *LOCAL_FRAMES)
-        granules = max(round(frames / framing.encoder.granule), 6 * (back + ahead))
+        granules = max(round(LOCAL_WINDOW / framing.encoder.granule), 6 * (back + ahead))
         return Windowing(granules * granule, back * granule, ahead * granule, granule, True)
     context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
     return Windowing(framing.window, context, context, framing.resolution)
