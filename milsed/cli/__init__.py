@@ -4,7 +4,6 @@ Exit status: 0 when all went well, 1 for an error, 2 for wrong usage, and 3 when
 was finished but for some recordings, or parts of them, that could not be read.
 """
 
-import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -34,7 +33,6 @@ NOT_IN_SMALL_INSTALL = {
 def main(argv: Sequence[str] | None = None) -> int:
     from milsed.cli.parser import build_parser
 
-    gc.set_threshold(100_000)  # or a table of many rows is searched for cycles again and again
     arguments = build_parser().parse_args(argv)
     return guarded(lambda: arguments.run(arguments), resumes=arguments.command in RESUMING)
 

@@ -1,7 +1,9 @@
 """Reading labels from anything. See docs/formats.md for what each format looks like."""
 
+import gc
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +47,26 @@ def read_each(sources: Iterable[Any], *, columns: Mapping[str, str] | None = Non
     columns = dict(columns or {})
     for role in columns.keys() - HEADERS.keys():
         raise MilsedError(f"{role!r} is not a column's role; the roles are {', '.join(HEADERS)}")
-    found = [(source, *_read(source, columns)) for source in sources]
+    with _no_search_for_cycles():
+        found = [(source, *_read(source, columns)) for source in sources]
     seen = {plain(header) for _, _, headers in found for header in headers}
     for header in (header for header in columns.values() if plain(header) not in seen):
         for source, _, headers in (each for each in found if each[2]):
             name = source if isinstance(source, str | os.PathLike) else "the table"
             raise MilsedError(f"{name} has no column {header!r}; it has {some(headers, 30)}")
     return [_checked(labels, is_new=labels is not given) for given, labels, _ in found]
+
+
+@contextmanager
+def _no_search_for_cycles() -> Iterator[None]:
+    """Python would go through a long table's rows again and again, for a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(given: Any, columns: Mapping[str, str]) -> tuple[Labels, list[str]]:
