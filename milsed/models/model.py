@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from milsed.drawing.plots import Picture
 
 LOCAL_WINDOW = 4500  # feature frames; enough that the context costs little
+FINE_WINDOW, FINE_SECONDS = 10_000, 90  # at a fine hop, more frames take little memory
 CONTEXT_SHARE = 0.2  # of a fixed window, at each end
 
 
@@ -119,7 +120,9 @@ def _windowing(framing: Framing) -> Windowing:
     if (reaches := framing.encoder.reach) is not None:
         granule = framing.encoder.granule * framing.extractor.hop
         back, ahead = (math.ceil(reach / framing.encoder.granule) for reach in reaches)
-        granules = max(round(LOCAL_WINDOW / framing.encoder.granule), 6 * (back + ahead))
+        fine = min(FINE_WINDOW, FINE_SECONDS / framing.extractor.hop)
+        frames = max(LOCAL_WINDOW, fine)
+        granules = max(round(frames / framing.encoder.granule), 6 * (back + ahead))
         return Windowing(granules * granule, back * granule, ahead * granule, granule, True)
     context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
     return Windowing(framing.window, context, context, framing.resolution)
