@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import signal
+import sys
 
 import pytest
+from helpers import run
 
 from milsed import MilsedError
 from milsed.core import parallel
@@ -56,3 +58,17 @@ def test_a_process_that_dies_gives_a_clear_error():
 
     with pytest.raises(MilsedError, match="worker process died"), Processes(2) as processes:
         list(parallel_map(die, range(3), processes=processes))
+
+
+def test_no_process_imports_the_working_folders_files(tmp_path):
+    (tmp_path / "random.py").write_text("open('ran', 'w')")
+    code = (
+        "from milsed.core.parallel import parallel_map\n"
+        "from milsed.core.processes import Processes\n"
+        "with Processes(2) as two: print(*parallel_map(abs, [-1, -2], processes=two))"
+    )
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/script.py").write_text(code)
+    done = run("bin/script.py", program=[sys.executable], cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("1 2\n", "")
+    assert not (tmp_path / "ran").exists()

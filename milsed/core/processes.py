@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from milsed.core.errors import MilsedError
 from milsed.core.parallel import JOBS_AHEAD_PER_WORKER, Submit, keep_large_blocks
 
+SAFE_PATH = {"PYTHONSAFEPATH": "1"}  # or a signal.py in the working folder would be imported
 MOST_PROCESSES = 60  # Windows can wait on no more
 
 
@@ -30,10 +31,10 @@ class Processes:
     def __init__(self, count: int) -> None:
         self._count = min(count, MOST_PROCESSES)
         # Unlike multiprocessing's, loky's neither copy TensorFlow's threads nor run the user's
-        # script again.
-        self._pool = loky.ProcessPoolExecutor(
-            self._count, initializer=_start, initargs=[os.getpid()]
-        )
+        # script again. Its tracker of locks starts here, and takes no `env`.
+        with _environment(SAFE_PATH):
+            options = {"initializer": _start, "initargs": [os.getpid()], "env": SAFE_PATH}
+            self._pool = loky.ProcessPoolExecutor(self._count, **options)
 
     def __enter__(self) -> Self:
         return self
@@ -54,6 +55,17 @@ class Processes:
                 )
             except BrokenExecutor:
                 raise MilsedError("a worker process died, perhaps for want of memory") from None
+
+
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    added = values.keys() - os.environ.keys()
+    os.environ.update({name: values[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _start(parent: int) -> None:

@@ -35,7 +35,8 @@ class Extractor(ABC):
         """Return float32 (frames, width), with at least one frame."""
         # Rounding would leave a constant a tiny offset, which dB scales make loud.
         is_constant = waveform[0] == waveform[-1] and not np.ptp(waveform)
-        return self.extract_at(waveform, rate, waveform[0] if is_constant else _mean(waveform))
+        offset = waveform[0] if is_constant else waveform.mean(dtype=np.float32)
+        return self.extract_at(waveform, rate, offset)
 
     def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
         resampled = resample(waveform - offset, rate, self.rate, self.highest)
@@ -53,7 +54,3 @@ class Extractor(ABC):
     @property
     def width(self) -> int:
         return len(self.silence)
-
-
-def _mean(waveform: np.ndarray) -> np.float32:
-    return np.float32(np.einsum("i->", waveform) / len(waveform))  # thrice as quick as `mean`

@@ -20,9 +20,7 @@ LEAST_POWER = 1e-20
 SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
-SAMPLES_AT_ONCE = (
-    1 << 17
-)  # more would leave the processor's cache, and fewer trade the GIL more often
+SAMPLES_AT_ONCE = 1 << 17  # more leave the processor's cache, and fewer trade the GIL more often
 LEAKING_BINS = 32  # beyond these, a constant is 100 dB down under a Hann window
 BANDS_AT_ONCE = 16
 TAPERS = {"hann": np.hanning, "hamming": np.hamming}

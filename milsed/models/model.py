@@ -121,8 +121,7 @@ def _windowing(framing: Framing) -> Windowing:
         granule = framing.encoder.granule * framing.extractor.hop
         back, ahead = (math.ceil(reach / framing.encoder.granule) for reach in reaches)
         fine = min(FINE_WINDOW, FINE_SECONDS / framing.extractor.hop)
-        frames = max(LOCAL_WINDOW, fine)
-        granules = max(round(frames / framing.encoder.granule), 6 * (back + ahead))
+        granules = max(round(max(LOCAL_WINDOW, fine) / framing.encoder.granule), 6 * (back + ahead))
         return Windowing(granules * granule, back * granule, ahead * granule, granule, True)
     context = round(CONTEXT_SHARE * framing.steps) * framing.resolution
     return Windowing(framing.window, context, context, framing.resolution)
