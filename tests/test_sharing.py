@@ -61,7 +61,8 @@ def test_a_process_that_dies_gives_a_clear_error():
 
 
 def test_no_process_imports_the_working_folders_files(tmp_path):
-    (tmp_path / "random.py").write_text("open('ran', 'w')")
+    for name in ("random.py", "signal.py"):
+        (tmp_path / name).write_text("open('ran', 'w')")
     code = (
         "from milsed.core.parallel import parallel_map\n"
         "from milsed.core.processes import Processes\n"

@@ -31,10 +31,11 @@ class Processes:
     def __init__(self, count: int) -> None:
         self._count = min(count, MOST_PROCESSES)
         # Unlike multiprocessing's, loky's neither copy TensorFlow's threads nor run the user's
-        # script again. Its tracker of locks starts here, and takes no `env`.
+        # script again.
         with _environment(SAFE_PATH):
-            options = {"initializer": _start, "initargs": [os.getpid()], "env": SAFE_PATH}
+            options = {"initializer": _start, "initargs": [os.getpid()]}
             self._pool = loky.ProcessPoolExecutor(self._count, **options)
+            self._pool.submit(int)  # which starts them all, with their helpers
 
     def __enter__(self) -> Self:
         return self
