@@ -107,6 +107,7 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
             choose(key, value)
         if found.is_boxed:  # the edges of the model's own labels are blurred, and a user's are not
             choose("decision.edge_threshold", 0.5)
+            choose("decision.dip", 0.2)
         # The more clips a class has, the more its scores can be trusted over the audio's rise.
         clips = np.median(dataset.tags.sum(axis=0))
         choose("labelling.rise_power", round(0.3 * min(1, math.sqrt(FEW_CLIPS / clips)), 2))
