@@ -9,11 +9,12 @@ from scipy.optimize import linear_sum_assignment
 from milsed import evaluate
 from milsed.labels import Event, Labels
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.pairing import Sides
 
 
 def hits(truth, guess):
     sides = tuple([Event(*times, "x") for times in side] for side in (truth, guess))
-    return overlap_counts([sides], ["x"]).by_class[0, 0]
+    return overlap_counts(Sides.of([sides], ["x"])).by_class[0, 0]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_the_pairs_are_as_many_as_trying_all_gives(files):
         fits = np.reshape([agree(a, b) for a in truth for b in guess], (len(truth), len(guess)))
         most = fits[linear_sum_assignment(fits, maximize=True)].sum()
         expected.append([most, len(truth), len(guess)])
-    assert overlap_counts(files, ["x", "y"]).by_file.tolist() == expected
+    assert overlap_counts(Sides.of(files, ["x", "y"])).by_file.tolist() == expected
 
 
 def test_a_long_chain_of_events_needs_no_square_table():

@@ -67,13 +67,13 @@ class FeatureCache:
         folder.mkdir(parents=True, exist_ok=True)
         clear_abandoned_drafts(folder)
         self.shards, self._scheduler = Shards(folder, extractor.width), scheduler
-        whole, base = frozenset(unlimited), os.getcwd() if scheduler else ""
-        self._maker = ShardMaker(folder, framing, channel, longest, whole, base)
-        self._whole, self._file_keys = whole, dict[str, int]()
+        base = os.getcwd() if scheduler else ""
+        self._maker = ShardMaker(folder, framing, channel, longest, frozenset(unlimited), base)
+        self._file_keys: dict[str, int] = {}
 
     def _file_key(self, path: str) -> int:
         if path not in self._file_keys:
-            self._file_keys[path] = _key(f"{file_stamp(path)} {path in self._whole}")
+            self._file_keys[path] = _key(f"{file_stamp(path)} {path in self._maker.unlimited}")
         return self._file_keys[path]
 
     def keys(self, entries: Entries) -> np.ndarray:

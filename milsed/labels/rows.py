@@ -84,8 +84,7 @@ class Cells:
                 raise self.error(f"a quotation mark is left open in {text!r}")
 
     def __getitem__(self, role: str) -> str:
-        column = self.roles.get(role, len(self.cells))
-        return self.cells[column] if column < len(self.cells) else ""
+        return self.at(self.roles.get(role))
 
     def at(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""

@@ -20,6 +20,7 @@ from milsed.labels.spelling import respellings
 from milsed.labels.verdicts import agreed
 from milsed.metrics.counts import Counts
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.pairing import Side, Sides
 from milsed.metrics.sed import event_counts, segment_counts
 from milsed.metrics.tags import sparse_tags, tag_confusions, tag_counts
 from milsed.metrics.unknown import judged_events, unknown_tags
@@ -173,12 +174,11 @@ def evaluate(
     sides = (sparse_tags(labels.tags.values(), classes) for labels in (truth, guess))
     counts = {"tagging": tag_counts(*sides)}
     if truth.events is not None and guess.events is not None:
-        files = [(truth.events[name], guess.events[name]) for name in truth.tags]
-        counts["segment"] = segment_counts(
-            [(truth.events[n], parts[n]) for n in truth.tags], classes
-        )
-        counts["event"] = event_counts(files, classes)
-        counts["overlap"] = overlap_counts(files, classes)
+        events = Sides.of([(truth.events[n], guess.events[n]) for n in truth.tags], classes)
+        known = Side.of([parts[name] for name in truth.tags], classes)
+        counts["segment"] = segment_counts(events._replace(guess=known))
+        counts["event"] = event_counts(events)
+        counts["overlap"] = overlap_counts(events)
     return Evaluation(truth, guess, classes, counts, {} if scores is None else _rank(truth, scores))
 
 

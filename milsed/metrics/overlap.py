@@ -7,20 +7,20 @@ from scipy.sparse import csr_array
 
 from milsed.labels import Event
 from milsed.metrics.counts import Counts
-from milsed.metrics.pairing import Pair, Times, agreement_graph, paired_counts
+from milsed.metrics.pairing import Sides, Times, agreement_graph, paired_counts
 
 LEAST_SHARE = 0.3  # of the union
 
 
-def overlap_counts(files: Sequence[Pair], classes: Sequence[str]) -> Counts:
+def overlap_counts(sides: Sides) -> Counts:
     """Pair events that share at least 30% of their union, and points by their onsets."""
-    return paired_counts(files, classes, overlap_graph(files, classes))
+    return paired_counts(sides, overlap_graph(sides))
 
 
-def overlap_graph(files: Sequence[Pair], classes: Sequence[str]) -> csr_array:
+def overlap_graph(sides: Sides) -> csr_array:
     """The `agreement_graph` of that rule."""
     return agreement_graph(
-        files, classes, _share_enough, lambda truth: truth.lengths * (1 / LEAST_SHARE - 1)
+        sides, _share_enough, lambda truth: truth.lengths * (1 / LEAST_SHARE - 1)
     )
 
 
@@ -30,7 +30,8 @@ def overlap_pairs(truth: Sequence[Event], guess: Sequence[Event]) -> dict[Event,
     The most confident choose first, so that the pairs are the same at any threshold.
     """
     guess = sorted(guess, key=lambda event: event.confidence or 0, reverse=True)
-    graph = overlap_graph([(truth, guess)], list({e.label for e in (*truth, *guess)})).tocoo()
+    classes = list({event.label for event in (*truth, *guess)})
+    graph = overlap_graph(Sides.of([(truth, guess)], classes)).tocoo()
     pairs, taken = {}, set()
     for found, true in sorted(zip(graph.col.tolist(), graph.row.tolist(), strict=True)):
         if true not in taken and guess[found] not in pairs:

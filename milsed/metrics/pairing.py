@@ -30,9 +30,38 @@ class Times(NamedTuple):
         return Times(self.onsets[rows], self.offsets[rows])
 
 
+class Side(NamedTuple):
+    """The events of all files, in the order given."""
+
+    groups: np.ndarray  # file * len(classes) + class
+    times: Times
+
+    @classmethod
+    def of(cls, files: Sequence[Sequence[Event]], classes: Sequence[str]) -> "Side":
+        column = {label: index for index, label in enumerate(classes)}
+        events = list(chain.from_iterable(files))
+        labels = np.fromiter((column[event.label] for event in events), np.int64)
+        onsets, offsets = (np.fromiter(map(itemgetter(end), events), float) for end in (0, 1))
+        firsts = np.repeat(len(classes) * np.arange(len(files)), list(map(len, files)))
+        return cls(firsts + labels, Times(onsets, offsets))
+
+
+class Sides(NamedTuple):
+    """A reference and an estimate, and how many files and classes they have."""
+
+    truth: Side
+    guess: Side
+    files: int
+    classes: int
+
+    @classmethod
+    def of(cls, files: Sequence[Pair], classes: Sequence[str]) -> "Sides":
+        truth, guess = (Side.of([pair[side] for pair in files], classes) for side in (0, 1))
+        return cls(truth, guess, len(files), len(classes))
+
+
 def agreement_graph(
-    files: Sequence[Pair],
-    classes: Sequence[str],
+    sides: Sides,
     agree: Callable[[Times, Times], np.ndarray],
     reach: Callable[[Times], np.ndarray | float],
 ) -> csr_array:
@@ -50,8 +79,7 @@ def agreement_graph(
     (reference events, estimated events) bool
         Both in the order given, file after file.
     """
-    truth_groups, truth = grouped([pair[0] for pair in files], classes)
-    guess_groups, guess = grouped([pair[1] for pair in files], classes)
+    (truth_groups, truth), (guess_groups, guess) = sides.truth, sides.guess
     # Complex numbers sort by their real part first, so one search serves every file and class.
     order = np.lexsort((guess.onsets, guess_groups))
     starts = (guess_groups + 1j * guess.onsets)[order]
@@ -69,22 +97,12 @@ def agreement_graph(
     return csr_array((kept[kept], edges), (len(sizes), len(starts)))
 
 
-def paired_counts(files: Sequence[Pair], classes: Sequence[str], graph: csr_array) -> Counts:
+def paired_counts(sides: Sides, graph: csr_array) -> Counts:
     """Count the most pairs that can be made along the edges of an `agreement_graph`."""
-    truth, guess = (grouped([pair[side] for pair in files], classes)[0] for side in (0, 1))
+    truth, guess = sides.truth.groups, sides.guess.groups
     hits = truth[maximum_bipartite_matching(graph, perm_type="column") >= 0]
-    places = [np.divmod(groups, len(classes)) for groups in (hits, truth, guess)]
+    places = [np.divmod(groups, sides.classes) for groups in (hits, truth, guess)]
     return Counts(
-        np.column_stack([np.bincount(label, minlength=len(classes)) for _, label in places]),
-        np.column_stack([np.bincount(file, minlength=len(files)) for file, _ in places]),
+        np.column_stack([np.bincount(label, minlength=sides.classes) for _, label in places]),
+        np.column_stack([np.bincount(file, minlength=sides.files) for file, _ in places]),
     )
-
-
-def grouped(files: Sequence[Sequence[Event]], classes: Sequence[str]) -> tuple[np.ndarray, Times]:
-    """Each event's ``file * len(classes) + class``, and its times."""
-    column = {label: index for index, label in enumerate(classes)}
-    events = list(chain.from_iterable(files))
-    labels = np.fromiter((column[event.label] for event in events), np.int64)
-    onsets, offsets = (np.fromiter(map(itemgetter(end), events), float) for end in (0, 1))
-    firsts = np.repeat(len(classes) * np.arange(len(files)), list(map(len, files)))
-    return firsts + labels, Times(onsets, offsets)

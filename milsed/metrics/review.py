@@ -15,6 +15,7 @@ from milsed.labels import Event
 from milsed.labels.verdicts import agreed, heard
 from milsed.metrics.evaluation import Evaluation
 from milsed.metrics.overlap import overlap_graph
+from milsed.metrics.pairing import Sides
 from milsed.metrics.shares import LEVEL, share_interval
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ class ReviewEvaluation(Evaluation):
         table = pd.DataFrame(
             rows, columns=["filename", "onset", "offset", "event_label", "verdict"]
         )
-        return table.assign(is_made=overlap_graph(files, self.classes).sum(axis=1) > 0)
+        graph = overlap_graph(Sides.of(files, self.classes))
+        return table.assign(is_made=graph.sum(axis=1) > 0)
 
     def to_dict(self) -> dict[str, Any]:
         classes = self.outcomes.groupby("event_label")

@@ -4,7 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-Tensor = Any
+from milsed.networks.parts import Tensor
+
 LANES = 16  # oneDNN's kernels take as long for fewer channels as for this many
 
 

@@ -13,6 +13,7 @@ from scipy.special import expit, logit, softmax
 from milsed.labels import Event
 from milsed.metrics.counts import f1_score
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.pairing import Sides
 from milsed.metrics.sed import COLLAR, OFFSET_SHARE, event_counts
 from milsed.models.validation import Validation
 from milsed.recipes.schema import Decision
@@ -74,7 +75,7 @@ def fit_edges(boxed: HeldOut, decision: Decision, keys: tuple[str, ...]) -> Deci
     def counts(changes: dict) -> np.ndarray:
         rule = decision.model_copy(update=changes)
         found, _ = boxed.decoded(rule, np.full(len(classes), decision.threshold))
-        return count(list(zip(truth, found, strict=True)), classes).by_class
+        return count(Sides.of(list(zip(truth, found, strict=True)), classes)).by_class
 
     def merit(counts: np.ndarray) -> np.ndarray:
         return np.asarray(f1_score(*counts.T) * counts.T[1])
@@ -114,7 +115,8 @@ def fit_thresholds(
     counts = np.zeros((len(THRESHOLDS), 2, len(classes), 3))
     for row, threshold in enumerate(THRESHOLDS):
         found, _ = held.decoded(decision, np.full(len(classes), threshold))
-        counts[row, 0] = overlap_counts(list(zip(truth, found, strict=True)), classes).by_class
+        sides = Sides.of(list(zip(truth, found, strict=True)), classes)
+        counts[row, 0] = overlap_counts(sides).by_class
         guess = _tags(found, classes)
         counts[row, 1] = np.stack([tags & guess, tags, guess], -1).sum(axis=0)
 

@@ -12,6 +12,7 @@ from milsed.data.timeline import START, STOP
 from milsed.detection.events import EventDecoder
 from milsed.labels import Event
 from milsed.metrics.overlap import overlap_counts
+from milsed.metrics.pairing import Sides
 from milsed.models.validation import Validation
 from milsed.recipes.schema import Decision
 from milsed.training.examples import Examples, Piece
@@ -101,6 +102,6 @@ class HeldOut:
         if boxed.pieces:
             truth = boxed.truth(FrameLabels(self.examples, None))
             pairs = list(zip(truth, boxed.decoded(decision, thresholds)[0], strict=True))
-            events = overlap_counts(pairs, dataset.classes).by_class
+            events = overlap_counts(Sides.of(pairs, dataset.classes)).by_class
         names, classes = np.array(dataset.names, str)[clips], np.array(dataset.classes)
         return Validation(names, classes, dataset.tags[clips], scores, scores >= thresholds, events)
