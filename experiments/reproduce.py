@@ -8,6 +8,7 @@ from milsed.studies import Budget, forecast, open_study, paper_parser, run_scrip
 from milsed.studies import crnn_paper as crnn
 from milsed.studies import embeddings_paper as embeddings
 from milsed.studies.claims import write_claims
+from milsed.studies.tables import write_curves
 
 CRNN_BUDGET = Budget(epochs=20, steps=100, width=0.25, copied_clips=600)
 EMBEDDINGS_BUDGET = Budget(epochs=20, steps=100, light_steps=200, width=0.125)
@@ -43,6 +44,7 @@ def main() -> None:
     others["Default"] = whole.runs([default])
     scored |= {name: [whole.score(run.model) for run in runs] for name, runs in others.items()}
     runs = [run for study, recipes in claimed for run in study.runs(recipes)]
+    write_curves(whole, "default-curves", {"Default": others["Default"][0]})
     write_claims(whole, "claims", scored, runs)
     crnn.write_search(crnns)
     crnn.write_sweep(crnns, SWEEP)
