@@ -122,18 +122,42 @@ def test_the_defaults_frames_do_not_depend_on_the_mean_of_the_audio_around_them(
     np.testing.assert_allclose(alone, together, atol=0.02)
 
 
-@pytest.mark.parametrize("rate", [48000, 96000])
-def test_the_short_resampling_filter_leaves_the_band_as_the_long_one_does(rng, rate):
-    extractor = make_extractor(load_recipe("default", {"features": {"rate": 44100, "hop": 188}}))
-    audio = rng.standard_normal(rate, np.float32)
-    difference = extractor(audio, rate) - extractor(resample(audio, rate, 44100), 44100)
-    assert 0 < np.abs(difference[2:-2]).max() < 0.5
+@pytest.mark.parametrize(("frame", "rate"), [(640, 32000), (500, 32000), (640, 96000)])
+@pytest.mark.parametrize("click", [0, 0.1])
+def test_an_offset_far_above_the_sound_leaves_the_frames_as_they_are(rng, frame, rate, click):
+    extractor = make_extractor(load_recipe("default", {"features.frame": frame}))
+    quiet = 1e-4 * rng.standard_normal(rate, np.float32)
+    quiet[1000:1002] = click, -click
+    raised = quiet + np.float32(0.05)
+    np.testing.assert_allclose(extractor(raised, rate), extractor(quiet, rate), atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("own", "n_fft", "hop", "rate", "most"),
+    [
+        (32000, 640, 320, 44100, 0.01),  # the same bins
+        (44100, 1440, 882, 48000, 0.01),
+        (44100, 512, 188, 48000, 0.2),  # the bins move as far as they may, and frames to a sample
+        (44100, 512, 188, 96000, 0.01),  # resampled with the short filter
+        (32000, 1024, 640, 37000, 0.01),  # no quick transform has those bins
+    ],
+)
+def test_audio_at_another_rate_gives_the_frames_of_a_long_resampling_filter(
+    rng, own, n_fft, hop, rate, most
+):
+    sizes = {"rate": own, "n_fft": n_fft, "frame": n_fft, "hop": hop, "highest": 14000}
+    extractor = make_extractor(load_recipe("default", {"features": sizes}))
+    audio = rng.standard_normal(3 * rate, np.float32)
+    difference = extractor(audio, rate) - extractor(resample(audio, rate, own), own)
+    assert np.abs(difference[2:-2]).mean() < most
+    assert np.abs(np.median(difference, axis=0)).max() < 0.1
 
 
 @pytest.mark.parametrize("rate", [44100, 48000])
-def test_analysis_at_the_files_own_rate_matches_resampling(rate):
-    recipe = load_recipe("default", {"features": {"n_fft": 1024, "frame": 1024, "hop": 640}})
-    audio, extractor = noisy_chirp(2, rate), make_extractor(recipe)
+def test_analysis_with_other_bins_is_near_to_resampling(rate):
+    sizes = {"n_fft": 1024, "frame": 1024, "hop": 640, "keeps_bins": False}
+    extractor = make_extractor(load_recipe("default", {"features": sizes}))
+    audio = noisy_chirp(2, rate)
     difference = extractor(audio, rate) - extractor(resample(audio, rate, 32000), 32000)
     assert np.abs(difference).mean() < 0.25
     assert np.abs(np.median(difference, axis=0)).max() < 0.3

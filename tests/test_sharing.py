@@ -43,7 +43,7 @@ def test_only_work_that_holds_the_gil_for_long_gets_processes(tmp_path, monkeypa
             file.truncate(size)
         return dict.fromkeys(map(str, range(count)), file.name)
 
-    assert sharing.shares(paths(5000, "wav", 10**6)) is None
+    assert sharing.shares(paths(1000, "wav", 10**6)) is None
     assert sharing.shares(paths(100, "wav", 10**5)) is None
     assert sharing.shares(paths(1, "mp3", 10**9)) is None
     for many in (paths(5000, "wav", 10**5), paths(8, "mp3", 10**8)):

@@ -59,7 +59,9 @@ class Timeline:
 
         fits = frame.layout.nb_channels == self._channels
         layout = frame.layout if fits else f"{self._channels}c"
-        self._held, self._to_float = av.AudioFifo(), av.AudioResampler("flt", layout, self._rate)
+        # One plane is as good as packed, and then most codecs' frames need no converting.
+        kind = "fltp" if self._channels == 1 else "flt"
+        self._held, self._to_float = av.AudioFifo(), av.AudioResampler(kind, layout, self._rate)
 
     def _converted(self, long_frame: "av.AudioFrame | None") -> Iterator[np.ndarray]:
         for frame in self._to_float.resample(long_frame):

@@ -155,6 +155,14 @@ def file_stamp(path: PathLike) -> str:
     return f"{os.path.abspath(path)}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
 
 
+def file_size(path: PathLike) -> int:
+    """0 for one that can't be found, which whoever reads it will report."""
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
 def digest(*parts: str | bytes) -> str:
     joined = b"\0".join(
         p if isinstance(p, bytes) else p.encode(errors="surrogatepass") for p in parts

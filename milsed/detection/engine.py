@@ -1,6 +1,5 @@
 """Scoring many recordings, or one long one, on all cores and in flat memory."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, groupby
@@ -14,6 +13,7 @@ from milsed.audio.faults import Fault
 from milsed.core.errors import AudioError
 from milsed.core.parallel import core_count, parallel_map
 from milsed.core.scores import Scores
+from milsed.core.storage import file_size
 from milsed.detection.scoring import Scoring
 from milsed.detection.sharing import shares
 from milsed.detection.windows import Cutter, Window, Windowing
@@ -153,18 +153,10 @@ def _jobs(
 
     files_fill_cores = len(sources) >= 2 * core_count()
     for name, source in sources.items():
-        if files_fill_cores and _is_small_file(source):
+        if files_fill_cores and isinstance(source, str) and file_size(source) <= SMALL_FILE_BYTES:
             yield partial(score, name, windows(source))
         else:
             steps = windows(source)
             for step in steps:  # the end goes with the last window, or it would idle a core
                 is_last = isinstance(step, Window) and step.is_last
                 yield partial(score, name, [step, *steps] if is_last else [step])
-
-
-def _is_small_file(source: Source) -> bool:
-    return (
-        isinstance(source, str)
-        and os.path.isfile(source)
-        and os.path.getsize(source) <= SMALL_FILE_BYTES
-    )

@@ -151,10 +151,9 @@ class EventDecoder:
         if self._waiting is not None:
             scores = Scores.join([self._waiting, scores])
         if self._behind is None:
-            self._behind = scores.values[[0] * reach]
-        padded = np.concatenate(
-            [self._behind, scores.values, scores.values[[-1] * reach * is_last]]
-        )
+            self._behind = scores.values[:1].repeat(reach, axis=0)
+        beyond = scores.values[-1:].repeat(reach * is_last, axis=0)
+        padded = np.concatenate([self._behind, scores.values, beyond])
         ready = max(0, len(padded) - 2 * reach)
         self._behind = padded[ready : ready + reach]
         self._waiting = Scores(scores.values[ready:], scores.edges[ready:], scores.pooled, ())

@@ -1,6 +1,7 @@
 """Whether a search is worth processes, and which recordings each of their jobs takes.
 
-Opening a file and decoding a compressed one hold the GIL, so threads wait on each other for those.
+Opening a file and decoding a compressed one hold the GIL. Threads lose about as long again in
+waiting for it, and a process costs its start.
 """
 
 import os
@@ -13,13 +14,13 @@ import numpy as np
 from milsed.audio import Source
 from milsed.core.parallel import most_processes
 from milsed.core.runtime import has_gpu_provider
+from milsed.core.storage import file_size
 from milsed.core.suffixes import UNCOMPRESSED_SUFFIXES
 
 # Rough costs in seconds: of what holds the GIL, and of what does not.
 PER_FILE, PER_COMPRESSED_BYTE = 1e-3, 2e-8
 PER_BYTE = 7e-9
 WORTH_A_PROCESS, PER_JOB = 0.75, 0.1
-BUSY_SHARE = 0.5  # threads begin to queue for a GIL that is held this much of the time
 
 
 class Shares(NamedTuple):
@@ -36,7 +37,7 @@ def shares(sources: Mapping[str, Source]) -> Shares | None:
     # A recording is never divided, so the longest must not leave the other processes idle.
     worth = int(costs.sum() / max(WORTH_A_PROCESS, 2 * costs.max(initial=0)))
     processes = min(most_processes(), worth)
-    if processes < 2 or held.sum() < max(BUSY_SHARE * costs.sum() / processes, WORTH_A_PROCESS):
+    if processes < 2 or held.sum() < processes * WORTH_A_PROCESS:
         return None
     names, job = list(sources), (np.cumsum(costs) - costs) // PER_JOB
     edges = pairwise([0, *np.flatnonzero(np.diff(job)) + 1, len(names)])
@@ -45,6 +46,6 @@ def shares(sources: Mapping[str, Source]) -> Shares | None:
 
 def _costs(path: Source) -> tuple[float, float]:
     assert isinstance(path, str)
-    size = os.path.getsize(path) if os.path.isfile(path) else 0
+    size = file_size(path)
     is_compressed = os.path.splitext(path)[1].lower() not in UNCOMPRESSED_SUFFIXES
     return PER_FILE + is_compressed * PER_COMPRESSED_BYTE * size, PER_BYTE * size

@@ -11,6 +11,12 @@ from milsed.audio import resample
 FLOOR_DB = -80.0
 
 
+def offset_of(waveform: np.ndarray) -> np.float32:
+    # Rounding would leave a constant a tiny offset, which dB scales make loud.
+    is_constant = waveform[0] == waveform[-1] and not np.ptp(waveform)
+    return np.float32(waveform[0] if is_constant else waveform.mean(dtype=np.float32))
+
+
 class Extractor(ABC):
     """Turns one window of audio into frames.
 
@@ -33,13 +39,7 @@ class Extractor(ABC):
 
     def __call__(self, waveform: np.ndarray, rate: int) -> np.ndarray:
         """Return float32 (frames, width), with at least one frame."""
-        # Rounding would leave a constant a tiny offset, which dB scales make loud.
-        is_constant = waveform[0] == waveform[-1] and not np.ptp(waveform)
-        offset = waveform[0] if is_constant else waveform.mean(dtype=np.float32)
-        return self.extract_at(waveform, rate, offset)
-
-    def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
-        resampled = resample(waveform - offset, rate, self.rate, self.highest)
+        resampled = resample(waveform - offset_of(waveform), rate, self.rate, self.highest)
         return self.extract(resampled if len(resampled) else np.zeros(1, np.float32))
 
     @abstractmethod

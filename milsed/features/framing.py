@@ -59,9 +59,9 @@ class Framing:
     def network_input(self, frames: np.ndarray) -> dict[str, np.ndarray]:
         """A batch of one window: its features, and a mask that is 1 at real score frames."""
         length = self.frames
-        if (reach := self.encoder.reach) is not None:
+        if self.encoder.fill is not None:
             # A short clip is filled as in training, but only as far as its scores can tell.
-            seen = len(frames) + reach[1]
+            seen = len(frames) + self.encoder.fill
             length = min(self._accepted(len(frames)), seen + -seen % self.encoder.granule)
         mask = np.arange(length // self.stride) < self.real_steps(len(frames))
         return {"features": self.fill(frames, length)[None], "mask": mask[None].astype(np.float32)}

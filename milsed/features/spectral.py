@@ -9,18 +9,21 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from milsed.features.extractor import FLOOR_DB, Extractor
+from milsed.features.extractor import FLOOR_DB, Extractor, offset_of
 from milsed.recipes import schema
 
 LEAST_POWER = 1e-20
 SILENT_DB = -190.0  # only digital silence is below this
 DELTA_FRAMES = 7
 MOST_OVERSAMPLING = 2
-SAMPLES_AT_ONCE = 1 << 17  # more leave the processor's cache, and fewer trade the GIL more often
+MOST_BIN_SHIFT = 0.005  # of a bin's frequency; docs/benchmark.md says what a shift does
+SAMPLES_AT_ONCE = 1 << 18  # more leave the processor's cache, and fewer trade the GIL more often
+OFFSET_PROBES = 500
 LEAKING_BINS = 32  # beyond these, a constant is 100 dB down under a Hann window
 BANDS_AT_ONCE = 16
 TAPERS = {"hann": np.hanning, "hamming": np.hamming}
@@ -76,7 +79,7 @@ def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
 class Analysis:
     """From samples at one rate to mel power."""
 
-    hop: int
+    hop: float  # in samples; each frame starts at the nearest one
     taper: np.ndarray  # (n_fft,)
     filters: np.ndarray  # (bins, bands), up to the last bin that counts
     sums_magnitudes: bool = False  # a band's power is then the square of that sum
@@ -84,7 +87,7 @@ class Analysis:
 
     def power(self, padded: np.ndarray) -> np.ndarray:
         """(frames, bands), for each whole frame from the first sample on."""
-        count = 1 + (len(padded) - len(self.taper)) // self.hop
+        count = 1 + int((len(padded) - len(self.taper)) // self.hop)
         return self.power_of(lambda start, stop: padded[start:stop], count)
 
     def power_of(self, samples: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
@@ -94,11 +97,12 @@ class Analysis:
         # NumPy's transform stays in float32 only if it normalises; the taper undoes that.
         taper, size = self.taper * n_fft, 1 + SAMPLES_AT_ONCE // n_fft
         for at in range(0, count, size):
-            rows = min(size, count - at)
-            sound = np.ascontiguousarray(samples(at * hop, (at + rows - 1) * hop + n_fft))
+            starts = np.rint(np.arange(at, min(count, at + size)) * hop).astype(int)
+            sound = np.ascontiguousarray(samples(int(starts[0]), int(starts[-1]) + n_fft))
             # Framing and tapering, each at half the cost of the usual way.
-            strides = hop * sound.itemsize, sound.itemsize
-            frames = np.ndarray((rows, n_fft), sound.dtype, sound, strides=strides)
+            shape, strides = (len(sound) - n_fft + 1, n_fft), (sound.itemsize,) * 2
+            frames = np.ndarray(shape, sound.dtype, sound, strides=strides)
+            frames = frames[starts - starts[0]] if hop % 1 else frames[:: int(hop)]
             tapered = np.einsum("ij,j->ij", frames, taper)
             spectra = np.fft.rfft(tapered, norm="forward")
             if self.leak is not None:
@@ -125,8 +129,9 @@ class Analysis:
 def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
     """At another rate than the settings', it has the same durations and the same gains."""
     s, ratio = settings, rate / settings.rate
-    frame = round(s.frame * ratio)
-    n_fft = s.n_fft if ratio == 1 else fast_length(s.n_fft * ratio)
+    quick = _nearest_fast_length if s.keeps_bins else fast_length
+    n_fft = s.n_fft if ratio == 1 else quick(s.n_fft * ratio)
+    frame = min(n_fft, round(s.frame * ratio))
     spare, sums_magnitudes = n_fft - frame, s.spectrum == "magnitude"
     taper = np.pad(TAPERS[s.taper](frame + 1)[:-1], (spare // 2, spare - spare // 2))
     filters = mel_filters(rate, n_fft, band_corners(s))
@@ -135,7 +140,7 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
     leak = (np.fft.rfft(taper)[:LEAKING_BINS] / taper.sum()).astype("c8") if s.centres else None
-    return Analysis(round(s.hop * ratio), taper.astype(np.float32), used, sums_magnitudes, leak)
+    return Analysis(s.hop * rate / s.rate, taper.astype(np.float32), used, sums_magnitudes, leak)
 
 
 class Spectral(Extractor):
@@ -149,26 +154,39 @@ class Spectral(Extractor):
         self.delta_kernels = [_delta_kernel(order + 1) for order in range(s.deltas)]
 
     def __call__(self, waveform: np.ndarray, rate: int) -> np.ndarray:
-        frames = super().__call__(waveform, rate)
+        if self._needs_resampling(rate):
+            frames = super().__call__(waveform, rate)
+        else:
+            frames = self._frames(waveform, self._offset(waveform), analysis(self.settings, rate))
         if self.settings.mutes:
             frames[_silent_frames(waveform, len(frames), self.hop * rate)] = self.silence
         return frames
 
-    def extract_at(self, waveform: np.ndarray, rate: int, offset: np.float32) -> np.ndarray:
-        """Resampling costs more than a longer transform, so it is left out where it can be."""
-        has_whole_hop = self.settings.hop * rate % self.rate == 0
-        if has_whole_hop and self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
-            return self._frames(waveform, offset, analysis(self.settings, rate))
-        return super().extract_at(waveform, rate, offset)
-
     def extract(self, waveform: np.ndarray) -> np.ndarray:
         return self._frames(waveform, np.float32(0), analysis(self.settings, self.rate))
 
+    def _needs_resampling(self, rate: int) -> bool:
+        """That costs more than a longer transform, so it is left out where it can be."""
+        if not self.rate <= rate <= MOST_OVERSAMPLING * self.rate:
+            return True
+        if not self.settings.keeps_bins:
+            return self.settings.hop * rate % self.rate != 0
+        wanted = self.settings.n_fft * rate / self.rate
+        return abs(wanted / len(analysis(self.settings, rate).taper) - 1) > MOST_BIN_SHIFT
+
+    def _offset(self, waveform: np.ndarray) -> np.float32:
+        """Where each frame loses its own mean, audio that swings evenly about 0 needs none."""
+        if self.settings.centres:
+            is_above = waveform[:: 1 + len(waveform) // OFFSET_PROBES] > 0
+            if 0.4 < np.count_nonzero(is_above) / len(is_above) < 0.6:
+                return np.float32(0)
+        return offset_of(waveform)
+
     def _frames(self, waveform: np.ndarray, offset: np.float32, how: Analysis) -> np.ndarray:
-        before = (len(how.taper) - how.hop) // 2
+        before = int(len(how.taper) - how.hop) // 2
         power = how.power_of(
-            lambda start, stop: _reflected(waveform, start - before, stop - before) - offset,
-            math.ceil(len(waveform) / how.hop),
+            lambda start, stop: _reflected(waveform, start - before, stop - before, offset),
+            math.ceil(len(waveform) / how.hop - 1e-9),
         )
         frames = to_decibels(power, relative=self.settings.relative)
         if self.cosines is not None:
@@ -180,14 +198,19 @@ class Spectral(Extractor):
         return np.hstack([frames, *(around @ kernel for kernel in self.delta_kernels)])
 
 
-def _reflected(waveform: np.ndarray, start: int, stop: int) -> np.ndarray:
-    """These samples, mirrored about the first and the last where they lie beyond those."""
-    if start >= 0 and stop <= len(waveform):
-        return waveform[start:stop]
-    period = max(1, 2 * len(waveform) - 2)
-    ends = np.arange(start, 0) % period, np.arange(max(start, len(waveform)), stop) % period
-    before, after = (waveform[np.minimum(places, period - places)] for places in ends)
-    return np.concatenate([before, waveform[max(0, start) : stop], after])
+def _reflected(waveform: np.ndarray, start: int, stop: int, offset: np.float32) -> np.ndarray:
+    """These samples less `offset`, mirrored about the first and the last beyond those."""
+    inner = waveform[max(0, start) : stop]
+    if len(inner) == stop - start and not offset:
+        return inner
+    samples, before = np.empty(stop - start, np.float32), max(0, -start)
+    np.subtract(inner, offset, out=samples[before : before + len(inner)])
+    if len(inner) < len(samples):
+        beyond = np.concatenate([np.arange(before), np.arange(before + len(inner), len(samples))])
+        period = max(1, 2 * len(waveform) - 2)
+        places = (beyond + start) % period
+        samples[beyond] = waveform[np.minimum(places, period - places)] - offset
+    return samples
 
 
 def _silent_frames(waveform: np.ndarray, count: int, hop: float) -> np.ndarray:
@@ -216,6 +239,12 @@ def fast_length(least: float) -> int:
     """A size of at least this for which the transform is quick."""
     odd_factors = (1, 3, 5, 9, 15, 45)
     return min(odd * 2 ** max(1, math.ceil(math.log2(least / odd))) for odd in odd_factors)
+
+
+def _nearest_fast_length(wanted: float) -> int:
+    odd_factors = (3**a * 5**b * 7**c for a, b, c in product(range(4), range(3), range(3)))
+    lengths = (odd * 2 ** max(1, round(math.log2(wanted / odd))) for odd in odd_factors)
+    return int(min(lengths, key=lambda length: abs(length - wanted)))
 
 
 def _delta_kernel(order: int) -> np.ndarray:

@@ -107,10 +107,11 @@ def _through_network(graph: Graph, model: Model, waveform: str, output: str) -> 
     add, framing = graph.add, model.framing
     frames = _features(graph, model, waveform)
     count = _length(graph, frames)
-    if framing.is_local:
+    if (fill := framing.encoder.fill) is not None:
         shortest = add("Max", count, [framing.encoder.shortest])
+        filled = add("Min", shortest, add("Add", count, [fill]))
         length = add(
-            "Mul", _ceil_divide(graph, shortest, framing.encoder.granule), [framing.encoder.granule]
+            "Mul", _ceil_divide(graph, filled, framing.encoder.granule), [framing.encoder.granule]
         )
         twice = add("Mul", count, [2])
         place = add("Mod", add("Range", np.int64(0), add("Squeeze", length), np.int64(1)), twice)

@@ -41,6 +41,11 @@ class EncoderSettings(Section):
         """How far before and after a score its input can change it; None for a whole window."""
         return None
 
+    @property
+    def fill(self) -> int | None:
+        """How far past the end of a short clip its mirror image matters; None for a window."""
+        return None
+
 
 class Crnn(EncoderSettings):
     kind: Literal["crnn"]
@@ -84,8 +89,16 @@ class Strided(EncoderSettings):
         back = ahead = self.floor_blocks
         if self.floor_ahead is not None:  # digital silence also hides the block beside it
             back, ahead = back - self.floor_ahead + 1, self.floor_ahead + 2
-        context = self.stride * (sum(self.dilations) + 4)
-        return self.floor_block * back + context, self.floor_block * ahead + context
+        return self.floor_block * back + self._context, self.floor_block * ahead + self._context
+
+    @property
+    def fill(self) -> int:
+        # A running floor has already met the levels that the mirror image repeats.
+        return self.reach[1] if self.floor_ahead is None else self._context
+
+    @property
+    def _context(self) -> int:
+        return self.stride * (sum(self.dilations) + 4)
 
     @model_validator(mode="after")
     def _floor_fits(self) -> Self:

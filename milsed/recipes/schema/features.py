@@ -36,6 +36,7 @@ class Spectrum(Section):
     relative: bool = True  # dB below the window's maximum, down to -80
     mutes: bool = False  # frames of digital silence get the lowest level, whatever is beside them
     centres: bool = False  # each frame loses its own mean, so that none depends on its window's
+    keeps_bins: bool = False  # audio at another rate is analysed at the same frequencies
     deltas: Literal[0, 1, 2] = 0  # orders of difference to append
 
     def check(self) -> None:
