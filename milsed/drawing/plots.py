@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -90,8 +91,12 @@ def _draw_lanes(axes: Axes, excerpt: Excerpt, shown: list[str], classes: Sequenc
             (excerpt.events, -0.16, colour),
             (excerpt.truth, -0.33, "#111"),
         ):
-            spans = [(e.onset, e.offset - e.onset) for e in events or [] if e.label == label]
+            own = sorted((e.onset, e.offset) for e in events or [] if e.label == label)
+            spans = [(onset, offset - onset) for onset, offset in own]
             axes.broken_barh(spans, (base + place, 0.14), color=fill, linewidth=0)
+            # Calls that touch would look like one.
+            joins = [end for (_, end), (start, _) in pairwise(own) if end == start]
+            axes.vlines(joins, base + place, base + place + 0.14, "white", linewidth=0.8)
     axes.set_yticks(-np.arange(len(shown)), shown, **LITERAL_TEXT)
     axes.set(
         xlim=(excerpt.start, excerpt.end), ylim=(0.55 - max(1, len(shown)), 0.65), xlabel="seconds"

@@ -79,8 +79,9 @@ class Source:
 
     def unrecognised(self, opening: str) -> NotLabels:
         return NotLabels(
-            f"{self}: no column of file names is recognised in {opening[:80]!r}; use the header "
-            "filename,labels or name yours with --column filename=HEADER --column label=HEADER"
+            f"{self}: no columns of file names and labels are recognised in {opening[:80]!r}; "
+            "use the header filename,labels or name yours with --column filename=HEADER "
+            "--column label=HEADER"
         )
 
 
