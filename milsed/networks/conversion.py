@@ -11,7 +11,7 @@ import onnx
 from milsed.core.errors import MilsedError
 from milsed.core.runtime import session_of
 from milsed.features.framing import Framing
-from milsed.networks.backend import keras, layers, ops, precision
+from milsed.networks.backend import has_gpu, keras, layers, ops, precision
 from milsed.networks.build import build_network
 from milsed.networks.onnx_graph import OPSET
 from milsed.networks.to_onnx import to_onnx
@@ -24,11 +24,17 @@ Converter = Callable[[keras.Model], onnx.ModelProto]
 
 def converted(network: keras.Model, recipe: Recipe, framing: Framing, frames: np.ndarray) -> bytes:
     """`frames` are real features to compare on. If the two differ, the error names the layer."""
-    if network.dtype_policy.name != "float32":
-        weights = network.get_weights()
-        with precision("float32"):
-            network = build_network(recipe, framing, network.output["scores"].shape[-1])
-        network.set_weights(weights)
+    # A GPU rounds even float32 more coarsely, and would compile each operation to run it once.
+    with keras.device("cpu:0"):
+        if has_gpu() or network.dtype_policy.name != "float32":
+            weights = network.get_weights()
+            with precision("float32"):
+                network = build_network(recipe, framing, network.output["scores"].shape[-1])
+            network.set_weights(weights)
+        return _checked(network, recipe, framing, frames)
+
+
+def _checked(network: keras.Model, recipe: Recipe, framing: Framing, frames: np.ndarray) -> bytes:
     is_built_in = recipe.encoder.kind in BUILT_IN_ENCODERS and recipe.pooling in BUILT_IN_POOLINGS
     if not is_built_in and keras.backend.backend() != "tensorflow":
         raise MilsedError("an encoder or a pooling of your own needs the TensorFlow back end")

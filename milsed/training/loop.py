@@ -28,7 +28,9 @@ from milsed.training.held_out import HeldOut, Scored
 from milsed.training.preparation import SplitExamples
 from milsed.training.schedule import Schedule
 from milsed.training.self_labelling import label_events
+from milsed.training.stepping import stepper_of
 
+STEPS_AHEAD = 2  # of the latest one whose loss has been waited for
 SHOWN = {
     "validation_loss": "validation loss {:.4f}",
     "validation_f1": "tag F1 {:.3f}",
@@ -48,6 +50,7 @@ class Run:
             say(f"Continuing after epoch {self.state.progress.epochs}")
             for variable, value in zip(self._variables, self.state.variables, strict=True):
                 variable.assign(value)
+        self._stepper = stepper_of(self.learner)
         self.schedule = Schedule(self.recipe.training, self.state.progress, minutes)
 
     @property
@@ -111,27 +114,30 @@ class Run:
         return True
 
     def _steps(self, bar: tqdm, processes: Processes | None) -> dict[str, float]:
-        schedule, epochs = self.schedule, self.state.progress.epochs
-        losses, windows, ends, rate = [], [], [], math.nan
-        batches = epoch_batches(self.training, epochs, self.state.labels, processes)
-        for step, batch in enumerate(prefetched(islice(batches, schedule.steps))):
-            if schedule.learning_rate(step) != rate:
-                self.learner.optimizer.learning_rate = rate = schedule.learning_rate(step)
-            self.learner.reset_metrics()
-            losses.append(float(self.learner.train_on_batch(batch, return_dict=True)["loss"]))
-            windows.append(np.count_nonzero(batch["mask"][:, 0]))
-            ends.append(time.perf_counter())
-            share = schedule.share_of_epoch(step + 1)
-            bar.total = bar.n + 1 + schedule.steps_left(step + 1)
-            bar.update()
-            if share >= 1 or not math.isfinite(losses[-1]):
-                break
+        schedule, stepper = self.schedule, self._stepper
+        losses, windows, began = [], [], math.nan
+        epochs, labels = self.state.progress.epochs, self.state.labels
+        batches = islice(epoch_batches(self.training, epochs, labels, processes), schedule.steps)
+        placed = ((stepper.placed(each), np.count_nonzero(each["mask"][:, 0])) for each in batches)
+        with stepper.epoch():
+            for step, (batch, count) in enumerate(prefetched(placed)):
+                rate = schedule.learning_rate(step)
+                losses.append(stepper.step(batch, rate))
+                windows.append(count)
+                is_sound = math.isfinite(losses[max(0, step - STEPS_AHEAD)])
+                began = began if step else time.perf_counter()
+                share = schedule.share_of_epoch(step + 1)
+                bar.total = bar.n + 1 + schedule.steps_left(step + 1)
+                bar.update()
+                if share >= 1 or not is_sound:
+                    break
+        loss = float(np.mean([float(each) for each in losses]))
         # The first step of a run also compiles the network, so it is left out of the speed.
-        speed = sum(windows[1:]) / (ends[-1] - ends[0]) if len(ends) > 1 else math.nan
+        speed = sum(windows[1:]) / (time.perf_counter() - began) if windows[1:] else math.nan
         return {
             "steps": len(losses),
             "learning_rate": rate,
-            "loss": float(np.mean(losses)),
+            "loss": loss,
             "windows_per_second": round(speed, 1),
         }
 
