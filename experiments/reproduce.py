@@ -1,6 +1,6 @@
-"""Every table of both papers with narrow networks, and a verdict on each of their claims.
+"""Every table of both papers, and a verdict on each of their claims.
 
-The budgets are meant for the DCASE-like scenes on two cores. An option replaces its part of them.
+The budgets are meant for the DCASE-like scenes. An option replaces its part of them.
 """
 
 from milsed.recipes import load_recipe
@@ -10,8 +10,13 @@ from milsed.studies import embeddings_paper as embeddings
 from milsed.studies.claims import write_claims
 from milsed.studies.tables import write_curves
 
-CRNN_BUDGET = Budget(epochs=20, steps=100, width=0.25, copied_clips=600)
-EMBEDDINGS_BUDGET = Budget(epochs=20, steps=100, light_steps=200, width=0.125)
+# For the CRNN paper and for the embeddings paper.
+NARROW = (
+    Budget(epochs=20, steps=100, width=0.25, copied_clips=600),
+    Budget(epochs=20, steps=100, light_steps=200, width=0.125),
+)
+# Each passes over the clips more often than the CRNN paper's 150 epochs pass over DCASE's.
+FULL_WIDTH = Budget(epochs=60, steps=128, copied_clips=1000), Budget(epochs=30, steps=256)
 # One factor at a time. All but the first are candidates for the ensemble, and so cost nothing more.
 SWEEP = [
     *(crnn.SweepPoint(pooling=pooling) for pooling in ("max", "mean", "softmax")),
@@ -23,9 +28,13 @@ IMBALANCE_RECIPE, IMBALANCE_SEEDS, RARE_CLASSES = "mil-dnn-mfcc", (0, 1, 2), 3
 
 
 def main() -> None:
-    args = paper_parser(__doc__).parse_args()
+    parser = paper_parser(__doc__)
+    parser.add_argument(
+        "--full-width", action="store_true", help="for a GPU; otherwise the networks are narrow"
+    )
+    args = parser.parse_args()
     whole = open_study(args)
-    crnns, mils = whole.within(CRNN_BUDGET), whole.within(EMBEDDINGS_BUDGET)
+    crnns, mils = map(whole.within, FULL_WIDTH if args.full_width else NARROW)
     variants, default = crnn.variants(), load_recipe("default")
     cures = embeddings.imbalance_recipes(IMBALANCE_RECIPE, IMBALANCE_SEEDS)
     clips = whole.corpus.train

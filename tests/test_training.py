@@ -12,8 +12,11 @@ import milsed
 from milsed import MilsedError, load_recipe
 from milsed.features import make_extractor
 from milsed.features.framing import Framing
+from milsed.training.assembly import assemble
 from milsed.training.bags import Bag
 from milsed.training.batching import batches
+from milsed.training.feeding import epoch_batches
+from milsed.training.preparation import prepare
 from milsed.training.schedule import Progress, Schedule
 
 TINY = """
@@ -217,3 +220,24 @@ def test_two_fold_cross_validation_scores_every_clip(tones, tmp_path):
     scored = milsed.cross_validate(clips, tmp_path, recipe=LIGHT, settings={"training.steps": 40})
     assert (scored["files"], len(list(tmp_path.iterdir()))) == (48, 2)
     assert scored["tagging.f1"] > 0.8
+
+
+@pytest.mark.parametrize("targets", ["clip", "frames"])
+@pytest.mark.parametrize("logit", [-200.0, 200.0])
+def test_a_saturated_network_still_learns(tones, targets, logit):
+    import tensorflow as tf
+
+    recipe = load_recipe(LIGHT, {"training.targets": targets})
+    dataset = milsed.load_dataset(tones / "train", tones / "train_tags.csv")
+    examples = prepare(dataset, recipe).training
+    network, learner = assemble(examples)
+    bias = network.get_layer("scores").bias
+    bias.assign(np.full(bias.shape, logit))
+    batch = next(epoch_batches(examples, 0, None))
+    with tf.GradientTape() as tape:
+        loss = learner.compute_loss(batch, None, learner(batch))
+    # A loss on logits has the gradient score minus tag.
+    errors = (logit > 0) - batch["tags"]
+    expected = batch["share"] @ errors / len(dataset.classes)
+    assert np.abs(expected).max() > 0.05
+    np.testing.assert_allclose(tape.gradient(loss, bias), expected, atol=1e-4)

@@ -2,12 +2,12 @@
 
 from milsed.core.errors import MilsedError
 from milsed.features.framing import Framing
-from milsed.networks.backend import keras, layers
+from milsed.networks.backend import keras, layers, ops
 from milsed.networks.crnn import crnn
 from milsed.networks.instances import instance_cnn, instance_dnn
 from milsed.networks.own import FLOOR_LAYER, own
 from milsed.networks.parts import Tensor, batch_norm
-from milsed.networks.pooling import POOLINGS
+from milsed.networks.pooling import POOLINGS, TINY
 from milsed.networks.strided import NEAR_LAYER, strided
 from milsed.recipes import Recipe, schema
 from milsed.recipes.registry import OWN_POOLINGS, unknown
@@ -53,10 +53,20 @@ def build_near_head(network: keras.Model, recipe: Recipe) -> tuple[keras.Model, 
     return keras.Model(early, scorer(layers.ReLU()(batch_norm(x)))), source
 
 
+@keras.saving.register_keras_serializable("milsed")
+def unsaturated_sigmoid(logits: Tensor) -> Tensor:
+    """The sigmoid's values, with a slope of at least `TINY`.
+
+    The loss takes the logarithm of a score plus `TINY`, so its gradient is then that of a loss on
+    logits. Otherwise a wide network that one step saturates would never learn again.
+    """
+    return ops.sigmoid(logits) + TINY * (logits - ops.stop_gradient(logits))
+
+
 def _scorer(classes: int, bias: float, penalty: float) -> layers.Layer:
     return layers.Dense(
         classes,
-        activation="sigmoid",
+        activation=unsaturated_sigmoid,
         bias_initializer=keras.initializers.Constant(bias),
         bias_regularizer=keras.regularizers.L2(penalty) if penalty else None,
         dtype="float32",

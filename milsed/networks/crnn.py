@@ -3,7 +3,7 @@
 from milsed.core.errors import MilsedError
 from milsed.networks.backend import layers, ops
 from milsed.networks.gru import BidirectionalGru
-from milsed.networks.parts import Tensor, batch_norm, scaled
+from milsed.networks.parts import Halving, Tensor, batch_norm, scaled
 from milsed.recipes import schema
 
 BLOCK_FILTERS = (16, 32, 64, 128)
@@ -21,7 +21,7 @@ def crnn(features: Tensor, settings: schema.Crnn) -> Tensor:
     for filters in BLOCK_FILTERS:
         for _ in range(settings.block_size):
             x = _convolve(x, scaled(filters, settings.width), (3, 3), "same")
-        x = layers.MaxPooling2D()(x)
+        x = Halving()(x)
     x = _convolve(x, scaled(ENCODING, settings.width), (1, x.shape[2]), "valid")
     x = layers.Reshape((x.shape[1], x.shape[3]))(x)
     if settings.cbhg:

@@ -3,7 +3,7 @@
 from milsed.core.errors import MilsedError
 from milsed.networks.backend import layers, ops
 from milsed.networks.gru import BidirectionalGru
-from milsed.networks.parts import Tensor, batch_norm, scaled
+from milsed.networks.parts import Halving, Tensor, batch_norm, scaled
 from milsed.recipes import schema
 
 VGG_GROUPS = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))  # layers, filters
@@ -20,7 +20,7 @@ def instance_cnn(features: Tensor, settings: schema.InstanceCnn, planes: int) ->
         for _ in range(depth):
             x = layers.Conv2D(scaled(filters, settings.width), 3, padding="same")(x)
             x = layers.ReLU()(batch_norm(x) if settings.batch_norm else x)
-        x = layers.MaxPooling2D()(x)
+        x = Halving()(x)
     x = ops.reshape(x, (-1, count, x.shape[1] * x.shape[2] * x.shape[3]))
     for size in settings.dense:
         x = layers.Dense(scaled(size, settings.width), activation="relu")(x)

@@ -34,7 +34,13 @@ PLAIN_OPERATIONS = {
     "TrueDivide": "Div",
 }
 REDUCTIONS = {"Max": "ReduceMax", "Mean": "ReduceMean", "Min": "ReduceMin", "Sum": "ReduceSum"}
-ACTIVATIONS = {"linear": "Identity", "relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh"}
+ACTIVATIONS = {
+    "linear": "Identity",
+    "relu": "Relu",
+    "sigmoid": "Sigmoid",
+    "unsaturated_sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+}
 
 
 def to_onnx(network: keras.Model) -> onnx.ModelProto:

@@ -24,6 +24,7 @@ FINEST_HOP, COARSEST_HOP = 16, 640  # samples; or a 50th of a second, if that is
 HOPS_PER_STRETCH = (40, 150)  # of the coarsest; fewer are a call, and more coarsen the hop
 CODEC_RATE, CODEC_HERTZ = 48_000, 15_000  # at ordinary rates, lossy formats stop near here
 FEW_CLIPS = 15
+SORTED_SHARE = 0.85  # of clips with just one tag; DCASE 2017 has 0.91
 WINDOW_FRAMES = 512
 LOOK_AHEAD = 1.0  # seconds, for live audio
 FITTED = [
@@ -140,7 +141,7 @@ def _stretch(found: Survey, dataset: Dataset) -> float | None:
     if found.is_boxed:
         return found.length if is_long.mean() > 0.5 else None
     # Clips sorted by kind have no background, so a steady sound can't be seen to be long.
-    is_sorted = len(dataset.classes) > 2 and (dataset.tags.sum(axis=1) == 1).all()
+    is_sorted = len(dataset.classes) > 2 and np.mean(dataset.tags.sum(axis=1) == 1) >= SORTED_SHARE
     come_once = np.mean(is_long & (found.stretches_per_tag <= 2)) > 0.4
     if come_once or (is_sorted and is_long.mean() > 0.2):
         return float(np.median(found.stretches[is_long]))

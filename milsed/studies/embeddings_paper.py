@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from milsed.core.errors import MilsedError
 from milsed.data import Dataset
@@ -102,8 +103,10 @@ def write_imbalance(
     runs = {cure: study.runs(imbalance_recipes(base, seeds, [cure])) for cure in CURES}
     for cure, finished in runs.items():
         by_class = [run.result["average_precision"] for run in finished]
-        precisions = np.array([[each[label] for label in clips.classes] for each in by_class])
-        by_seed = precisions[:, rare].mean(axis=1)
+        # A class that no test clip holds has none, and is left out of the means.
+        precisions = pd.DataFrame(by_class, columns=clips.classes, dtype=float)
+        of_rare = precisions.iloc[:, rare]
+        by_seed = of_rare.mean(axis=1)
         rows.append(
             {
                 "Cure": cure,
@@ -111,8 +114,8 @@ def write_imbalance(
                 "Lowest seed": by_seed.min(),
                 "Highest seed": by_seed.max(),
             }
-            | {clips.classes[column]: precisions[:, column].mean() for column in rare}
-            | {"Common AP": np.delete(precisions, rare, axis=1).mean()}
+            | of_rare.mean().to_dict()
+            | {"Common AP": precisions.drop(columns=of_rare.columns).mean(axis=None)}
         )
     counts = clips.tags.sum(axis=0)
     note = f"Recipe {base}, seeds {list(seeds)}. "
