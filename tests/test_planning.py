@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 from calls import CALL, write_calls
 
 import milsed
@@ -61,3 +62,21 @@ def test_check_shows_the_plan_and_foresees_a_refusal(tmp_path, cli):
     assert (status, "train would refuse this: every clip is tagged call" in said) == (1, True)
     found = milsed.check(tmp_path / "train", options[1], settings={"training.times": False})
     assert np.any(["going by what rises" in line for line in found.plan])
+
+
+@pytest.mark.parametrize(("with_two_tags", "runs"), [(0, "one"), (2, "one"), (8, "many")])
+def test_clips_sorted_by_kind_are_stretches_though_a_few_have_two_tags(
+    tmp_path, rng, with_two_tags, runs
+):
+    rate, rows = 32000, ["file,labels"]
+    for number in range(20):
+        audio = rng.normal(0, 0.003, 6 * rate)
+        # Only three in ten hold a long sound that can be told from the background.
+        for onset, length in [(2, 1.5)] if number % 10 < 3 else [(1, 0.1), (3, 0.1), (5, 0.1)]:
+            tone = np.sin(2 * np.pi * 2000 * np.arange(round(length * rate)) / rate)
+            audio[onset * rate :][: len(tone)] += 0.3 * tone
+        soundfile.write(tmp_path / f"{number}.wav", audio, rate)
+        rows.append(f"{number}.wav,{'abc'[number % 3]}" + ";d" * (number >= 20 - with_two_tags))
+    (tmp_path / "tags.csv").write_text("\n".join(rows))
+    dataset = milsed.load_dataset(tmp_path, tmp_path / "tags.csv")
+    assert make_plan(dataset, milsed.load_recipe("default")).recipe.decision.runs == runs
