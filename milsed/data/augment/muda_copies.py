@@ -55,7 +55,8 @@ def deform(waveform: np.ndarray, rate: int, kind: str, values: list) -> Iterator
 
 
 def _import_muda() -> ModuleType:
-    os.environ.setdefault("SOX_OPTS", "-R")  # the same dither each time, so that a seed repeats
+    # The same dither each time, so that a seed repeats, and no warning for each clipped sample.
+    os.environ.setdefault("SOX_OPTS", "-R -V1")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "pkg_resources is deprecated")
         return importlib.import_module("muda")
