@@ -16,7 +16,7 @@ NARROW = (
     Budget(epochs=20, steps=100, light_steps=200, width=0.125),
 )
 # Each passes over the clips more often than the CRNN paper's 150 epochs pass over DCASE's.
-FULL_WIDTH = Budget(epochs=60, steps=128, copied_clips=1000), Budget(epochs=30, steps=256)
+FULL_WIDTH = Budget(epochs=60, steps=128, copied_clips=600), Budget(epochs=30, steps=256)
 # One factor at a time. All but the first are candidates for the ensemble, and so cost nothing more.
 SWEEP = [
     *(crnn.SweepPoint(pooling=pooling) for pooling in ("max", "mean", "softmax")),

@@ -90,6 +90,16 @@ def test_tags_and_padding_are_no_fault(tmp_path, tail, kind):
     assert (len(audio), recording.faults) == (pytest.approx(6 * RATE, abs=50), [])
 
 
+def test_a_title_that_is_not_utf_8_is_no_fault(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.flac", "w", RATE, 1) as file:
+        file.title = "Meise"
+        file.write(tones())
+    at = path.read_bytes().index(b"Meise")
+    path.write_bytes(path.read_bytes()[:at] + b"M\xf6we " + path.read_bytes()[at + 5 :])
+    audio, recording = read(path)
+    assert (len(audio), recording.faults) == (6 * RATE, [])
+
+
 @pytest.mark.parametrize("size", [0, 36])
 def test_a_header_that_was_never_finished(tmp_path, size):
     path = write(tmp_path / "a.wav")

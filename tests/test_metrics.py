@@ -70,7 +70,7 @@ def test_tag_scores_are_scikit_learns(classes):
     scored = evaluate(*sides)
     assert scored["tagging.f1"] == pytest.approx(f1_score(truth.ravel(), guess.ravel()))
     assert scored["tagging.macro.f1"] == pytest.approx(
-        np.mean(list(map(f1_score, truth.T, guess.T)))
+        np.mean(list(map(f1_score, truth.T, guess.T, strict=True)))
     )
 
 

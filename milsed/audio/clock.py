@@ -30,7 +30,7 @@ def parse_zone(zone: Zone) -> tzinfo:
         return timezone(-offset if match[1] == "-" else offset)
     try:
         return ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise MilsedError(
             f"{zone!r} is not a time zone; write it like UTC, UTC+2, UTC-3:30 or Europe/Berlin"
         ) from None

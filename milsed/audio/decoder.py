@@ -32,7 +32,7 @@ def silence(samples: int, channels: int, dtype: str) -> Iterator[np.ndarray]:
         yield np.zeros((min(BLOCK_SAMPLES, samples - at), channels), dtype)
 
 
-def read_at(file: "BinaryIO | View", offset: int, size: int) -> bytes:
+def read_at(file: BinaryIO | View, offset: int, size: int) -> bytes:
     file.seek(offset)
     return file.read(size) or b""
 
@@ -44,7 +44,7 @@ class View(io.RawIOBase):
         self._file, self._start, self._size, self._changes = file, start, end - start, changes
         self._at = 0
 
-    def copy(self) -> "View":
+    def copy(self) -> View:
         """The same bytes, with a position of its own."""
         return View(self._file, self._start, self._start + self._size, self._changes)
 

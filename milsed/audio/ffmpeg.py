@@ -46,7 +46,7 @@ def decode(
             blocks = track.blocks(rate, channels, start)
             subtype = WHOLE_SAMPLES.get(track.sample_format, "FLOAT")
             yield Decoder(rate, channels, track.seconds, blocks, track.faults, subtype, track.gaps)
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         raise AudioError("it is not audio, or is damaged") from None
 
 

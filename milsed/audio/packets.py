@@ -20,12 +20,12 @@ LONGEST_MP3_FRAME = 1729  # bytes
 SYNC_AND_RATE = 0xFFFF0C  # the bits of a frame's first three bytes that stay the same
 
 
-def open_container(file: View) -> "av.container.InputContainer":
+def open_container(file: View) -> av.container.InputContainer:
     import av
 
     # A playlist in disguise must not make FFmpeg open other files or addresses.
     options = {"protocol_whitelist": "none"}
-    return av.open(file.copy(), "r", options=options, metadata_errors="replace")
+    return av.open(file.copy(), "r", options=options)
 
 
 def kind_of(container: Any) -> str:
@@ -83,7 +83,7 @@ class Frames:
         self.good_bytes = self.bad_bytes = self.skipped_bytes = self.last_byte = 0
         self.others_end, self._searchable = 0.0, self._file.seek(0, os.SEEK_END)
 
-    def __iter__(self) -> Iterator["av.AudioFrame"]:
+    def __iter__(self) -> Iterator[av.AudioFrame]:
         import av
 
         for packet, place in self.packets():
@@ -97,7 +97,7 @@ class Frames:
             self.last_byte = place + size if size else self.last_byte
             yield from frames
 
-    def packets(self) -> Iterator[tuple["av.Packet", int]]:
+    def packets(self) -> Iterator[tuple[av.Packet, int]]:
         """Each with its place in the file."""
         stream, reached = self._container.streams.audio[0], 0
         kind = kind_of(self._container)

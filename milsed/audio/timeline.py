@@ -27,7 +27,7 @@ class Timeline:
         self._early = round(start * rate) - round(seconds * rate)
         self._format: tuple[int, str, str] | None = None
 
-    def add(self, frame: "av.AudioFrame") -> Iterator[np.ndarray]:
+    def add(self, frame: av.AudioFrame) -> Iterator[np.ndarray]:
         """Short frames are gathered, since converting each costs more than decoding it."""
         if (format := (frame.sample_rate, frame.format.name, frame.layout.name)) != self._format:
             yield from self.flush()
@@ -54,7 +54,7 @@ class Timeline:
             yield from self._converted(None)
             self._format = None
 
-    def _open(self, frame: "av.AudioFrame") -> None:
+    def _open(self, frame: av.AudioFrame) -> None:
         import av
 
         fits = frame.layout.nb_channels == self._channels
@@ -63,7 +63,7 @@ class Timeline:
         kind = "fltp" if self._channels == 1 else "flt"
         self._held, self._to_float = av.AudioFifo(), av.AudioResampler(kind, layout, self._rate)
 
-    def _converted(self, long_frame: "av.AudioFrame | None") -> Iterator[np.ndarray]:
+    def _converted(self, long_frame: av.AudioFrame | None) -> Iterator[np.ndarray]:
         for frame in self._to_float.resample(long_frame):
             early, self._early = self._early, max(0, self._early - frame.samples)
             if early < frame.samples:

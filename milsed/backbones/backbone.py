@@ -25,7 +25,7 @@ def open_backbone(
     rate: int | None = None,
     window: float | None = None,
     output: str | None = None,
-) -> "Backbone":
+) -> Backbone:
     """Open an ONNX or TFLite model that turns sound into embeddings.
 
     Parameters

@@ -50,7 +50,7 @@ def stated_rate(network: Network, config: Path | None, known: Known | None) -> f
         return rate or None
     try:
         return _number(dict(json.loads(config.read_bytes())), RATE_KEYS)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 
@@ -102,6 +102,6 @@ def _number(values: dict, keys: tuple[str, ...]) -> float | None:
         try:
             if 0 < (number := float(values[key])) < math.inf:
                 return number
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             continue
     return None

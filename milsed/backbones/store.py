@@ -166,7 +166,7 @@ def _look_up(stem: str) -> Stored | None:
             return None
         shape, dtype, checksum, rate, seconds, faults = facts
         actual = file_crc32(f"{stem}.f16")
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
     if actual != checksum:
         return None

@@ -136,6 +136,6 @@ def _table(model: Detector, findings: list[Finding], judged: Evidence) -> pd.Dat
     by_class = pd.Series(judged.recordings).groupby(judged.columns)
     for place, (name, how) in enumerate({"judged": "size", "recordings": "nunique"}.items(), 1):
         table.insert(place, name, by_class.agg(how).reindex(range(len(table)), fill_value=0).values)
-    at_thresholds = list(map(model.confidence, model.classes, model.thresholds))
+    at_thresholds = list(map(model.confidence, model.classes, model.thresholds, strict=True))
     table.insert(4, "probability", at_thresholds if model.manifest.probabilities else np.nan)
     return table

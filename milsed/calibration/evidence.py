@@ -32,11 +32,11 @@ class Evidence(NamedTuple):
     recordings: np.ndarray
     outcomes: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> "Evidence":
+    def where(self, chosen: np.ndarray) -> Evidence:
         return Evidence(*(values[chosen] for values in self))
 
     @property
-    def judged(self) -> "Evidence":
+    def judged(self) -> Evidence:
         return self.where(~np.isnan(self.outcomes))
 
 

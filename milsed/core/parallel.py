@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,8 +21,6 @@ from milsed.core.errors import MilsedError
 if TYPE_CHECKING:
     from milsed.core.processes import Processes
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 Submit = Callable[[Callable[[Any], Any], Any], Future]
 
 JOBS_AHEAD_PER_WORKER = 2
@@ -38,12 +36,12 @@ def most_processes() -> int:
     return 1 if multiprocessing.current_process().daemon else core_count()
 
 
-def parallel_map(
+def parallel_map[Job, Result](
     work: Callable[[Job], Result],
     jobs: Iterable[Job],
     *,
     scheduler: str | None = None,
-    processes: "Processes | None" = None,
+    processes: Processes | None = None,
     trains: bool = False,
     if_lost: Callable[[Job, BaseException], Result] | None = None,
 ) -> Iterator[Result]:
@@ -124,6 +122,6 @@ def _cluster(address: str, trains: bool) -> Iterator[tuple[Submit, int]]:
         yield submit, 1000  # enough that workers who join later find work
 
 
-def _on_worker(work: Callable[[Job], Result], job: Job) -> Result:
+def _on_worker[Job, Result](work: Callable[[Job], Result], job: Job) -> Result:
     threadpool_limits(1, "blas")  # as in local work: the count of threads changes the rounding
     return work(job)

@@ -29,7 +29,7 @@ class Scores:
     classes: Sequence[str]
 
     @classmethod
-    def join(cls, parts: Sequence["Scores"]) -> "Scores":
+    def join(cls, parts: Sequence[Scores]) -> Scores:
         edges = np.concatenate([parts[0].edges[:1], *(part.edges[1:] for part in parts)])
         pooled = np.max([part.pooled for part in parts], axis=0)
         return cls(np.concatenate([part.values for part in parts]), edges, pooled, parts[0].classes)
@@ -38,10 +38,10 @@ class Scores:
     def centres(self) -> np.ndarray:
         return (self.edges[:-1] + self.edges[1:]) / 2
 
-    def shifted(self, seconds: float) -> "Scores":
+    def shifted(self, seconds: float) -> Scores:
         return replace(self, edges=self.edges + seconds)
 
-    def between(self, start: float, end: float) -> "Scores":
+    def between(self, start: float, end: float) -> Scores:
         """The frames centred in this span, which they are made to cover exactly."""
         first, stop = np.searchsorted(self.centres, [start, end])
         first = min(first, len(self.values) - 1)
@@ -49,12 +49,12 @@ class Scores:
         edges = np.concatenate([[start], self.edges[first + 1 : stop], [min(end, self.edges[-1])]])
         return replace(self, values=self.values[first:stop], edges=edges)
 
-    def on_frames_of(self, other: "Scores") -> "Scores":
+    def on_frames_of(self, other: Scores) -> Scores:
         """These scores, read off at the centres of the other's frames."""
         frames = np.searchsorted(self.edges[1:-1], other.centres, "right")
         return replace(self, values=self.values[frames], edges=other.edges)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Columns onset, offset and one per class."""
         import pandas as pd
 

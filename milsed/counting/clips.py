@@ -166,7 +166,7 @@ def _listed(index: Path) -> dict[str, str]:
     """The checksum of each name in an index that it could have been given."""
     try:
         table = pd.read_csv(index, usecols=["clip_file", "sha256"], dtype=str, na_filter=False)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     return {
         name: checksum

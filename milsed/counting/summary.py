@@ -63,7 +63,7 @@ class Summary:
         table = table.reindex(columns=season).astype("Int8")
         return table.set_axis(season.strftime("%Y-%m-%d"), axis=1)
 
-    def plot(self, *classes: str, site: str | None = None) -> "Picture":
+    def plot(self, *classes: str, site: str | None = None) -> Picture:
         """Events per recorded hour, by date and hour: of all sites together, or of one."""
         from milsed.drawing.activity import plot_activity
 

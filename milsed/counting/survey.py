@@ -47,9 +47,7 @@ class Survey:
     events: pd.DataFrame
 
     @classmethod
-    def of(
-        cls, found: Found, covered: Mapping[str, Coverage], sites: Mapping[str, str]
-    ) -> "Survey":
+    def of(cls, found: Found, covered: Mapping[str, Coverage], sites: Mapping[str, str]) -> Survey:
         recordings = pd.DataFrame([(n, sites[n]) for n in covered], columns=["filename", "site"])
         site, site_names = pd.factorize(recordings["site"], sort=True)
         stretches = [(at, *s) for at, each in enumerate(covered.values()) for s in each.stretches]
@@ -86,7 +84,7 @@ class Survey:
         pieces = (t.assign(cell=t["recording"]) for t in (effort, self.events, sounding))
         return self._table(cells, *pieces)
 
-    def on_clock(self, starts: Starts) -> "Survey":
+    def on_clock(self, starts: Starts) -> Survey:
         """With the recordings of each site on one line of time."""
         names = self.recordings["filename"]
         start = microseconds([starts.times[name].timestamp() for name in names])

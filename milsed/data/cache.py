@@ -81,7 +81,7 @@ class FeatureCache:
         copies = np.array([_key(f"{kind} {value}") for kind, value in entries.copies], np.uint64)
         return files[entries.clips] ^ copies[entries.versions]
 
-    def features(self, entries: Entries) -> "CachedFeatures":
+    def features(self, entries: Entries) -> CachedFeatures:
         """The features of these entries. Whatever is missing is computed first."""
         keys, failures = self.keys(entries), {}
         rows = self.shards.find(keys)

@@ -43,7 +43,7 @@ class Dataset:
     added: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, labels: Labels, paths: Mapping[str, str]) -> "Dataset":
+    def of(cls, labels: Labels, paths: Mapping[str, str]) -> Dataset:
         names, classes = sorted(labels.tags), labels.classes
         tags = Labels({name: labels.tags[name] for name in names}).tag_matrix(classes)
         groups = [labels.groups.get(name, name) for name in names]
@@ -54,7 +54,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __add__(self, other: "Dataset") -> "Dataset":
+    def __add__(self, other: Dataset) -> Dataset:
         """These clips and then the other's, which has the same classes and other names."""
         return replace(
             self,
@@ -100,7 +100,7 @@ class Dataset:
         described = repr((self.names, self.classes, self.groups, self.spans, sorted(self.added)))
         return digest(described, self.tags.tobytes(), *map(file_stamp, self.paths))
 
-    def subset(self, clips: Iterable[int]) -> "Dataset":
+    def subset(self, clips: Iterable[int]) -> Dataset:
         """The clips at these positions. The classes stay as they are."""
         rows = sorted(clips)
         names, paths, groups = (
@@ -110,7 +110,7 @@ class Dataset:
         added = self.added.intersection(names)
         return Dataset(names, paths, self.classes, self.tags[rows], groups, spans, added)
 
-    def knowing(self, spans: Mapping[str, list[Span]]) -> "Dataset":
+    def knowing(self, spans: Mapping[str, list[Span]]) -> Dataset:
         """The same clips, with this for what is known of some, and the tags that follow."""
         tags = self.tags.copy()
         for row, name in enumerate(self.names):
@@ -119,13 +119,13 @@ class Dataset:
                 tags[row] = [label in present for label in self.classes]
         return replace(self, tags=tags, spans=self.spans | dict(spans))
 
-    def tags_only(self) -> "Dataset":
+    def tags_only(self) -> Dataset:
         """Without the times that came among the labels."""
         spans = {n: s if n in self.added else without_times(s) for n, s in self.spans.items()}
         plain = {n for n, s in spans.items() if all(span.is_present for span in s)} - self.added
         return replace(self, spans={n: s for n, s in spans.items() if n not in plain})
 
-    def listened(self, parts: Listened) -> "Dataset":
+    def listened(self, parts: Listened) -> Dataset:
         """With ``"boxes"``, what lies away from a recording's boxes is unknown, not background."""
         if parts not in ("all", "boxes"):
             raise MilsedError(f"what was listened to is 'all' or 'boxes', not {parts!r}")
@@ -133,7 +133,7 @@ class Dataset:
             return self
         return replace(self, spans={n: only_around_boxes(s) for n, s in self.spans.items()})
 
-    def with_margins(self) -> "Dataset":
+    def with_margins(self) -> Dataset:
         """Verdicts alone show no background, so take what lies just beside the right ones."""
         reviewed = {
             name: in_layers([*spans, *margins(spans)])
@@ -142,7 +142,7 @@ class Dataset:
         }
         return replace(self, spans=self.spans | reviewed)
 
-    def with_events(self, audio: PathLike, events: Any) -> "Dataset":
+    def with_events(self, audio: PathLike, events: Any) -> Dataset:
         """Add the times of some clips in the folder `audio`, which need not be here already.
 
         A clip keeps its group, and any tag for which it is given no time. Verdicts only add.

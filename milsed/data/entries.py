@@ -32,7 +32,7 @@ class Entries:
     versions: np.ndarray
 
     @classmethod
-    def of(cls, paths: Sequence[str], copy: Copy = ORIGINAL) -> "Entries":
+    def of(cls, paths: Sequence[str], copy: Copy = ORIGINAL) -> Entries:
         return cls(paths, [copy], np.arange(len(paths)), np.zeros(len(paths), int))
 
     def __len__(self) -> int:
@@ -44,5 +44,5 @@ class Entries:
     def __iter__(self) -> Iterator[Entry]:
         return (self[index] for index in range(len(self)))
 
-    def subset(self, chosen: np.ndarray) -> "Entries":
+    def subset(self, chosen: np.ndarray) -> Entries:
         return replace(self, clips=self.clips[chosen], versions=self.versions[chosen])

@@ -116,6 +116,6 @@ class Shards:
         _, shard, start, count, checksum, _ = place.item()
         try:
             frames = self._mapped(shard)[start : start + count]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return None if verify and zlib.crc32(frames.data) != checksum else frames

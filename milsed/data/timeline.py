@@ -30,7 +30,7 @@ class Timeline:
     @classmethod
     def of(
         cls, spans: Iterable[Span], columns: Mapping[str, int], frames: int, hop: float
-    ) -> "Timeline":
+    ) -> Timeline:
         rows = []
         for state, label, start, end in spans:
             if (label is None or label in columns) and start < frames * hop:
@@ -107,7 +107,7 @@ class Timeline:
             bags.setdefault((start, stop), []).append(column)
         return bags
 
-    def resolved(self, found: np.ndarray) -> "Timeline":
+    def resolved(self, found: np.ndarray) -> Timeline:
         """With these rows in place of all that was only known to be somewhere."""
         rows = self.rows.copy()
         rows[rows[:, STATE] == State.SOMEWHERE, STATE] = State.ABSENT

@@ -37,7 +37,7 @@ class _Search:
     paths: Mapping[str, str]
     scores: Mapping[str, Path]
 
-    def only(self, names: list[str]) -> "_Search":
+    def only(self, names: list[str]) -> _Search:
         scores = {name: self.scores[name] for name in names if name in self.scores}
         return _Search(self.detector, self.channel, {n: self.paths[n] for n in names}, scores)
 

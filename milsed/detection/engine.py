@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import call
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from milsed.labels.writing import FileResult
 SMALL_FILE_BYTES = 4 << 20
 
 
-Result = TypeVar("Result")
 Scorer = Callable[[np.ndarray, int], Scores]
 
 
@@ -33,7 +32,7 @@ class Part(NamedTuple):
     is_last: bool
 
 
-class Searched(NamedTuple, Generic[Result]):
+class Searched[Result](NamedTuple):
     """What came of one recording, with its sample rate and what was wrong with its file."""
 
     result: Result
@@ -56,7 +55,7 @@ def score_window(scorer: Scorer, window: Window) -> Part:
     return Part(scores, window.is_last)
 
 
-def score_sources(
+def score_sources[Result](
     scorer: Scorer,
     windowing: Windowing,
     sources: Mapping[str, Source],
@@ -75,7 +74,7 @@ def score_sources(
         yield from chain.from_iterable(found)
 
 
-def _searched(
+def _searched[Result](
     scorer: Scorer,
     windowing: Windowing,
     channel: int | None,

@@ -29,7 +29,7 @@ class Journal:
         for line in file:
             try:
                 kind, key, *_ = json.loads(line if line.endswith(b"\n") else b"")
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 break  # the line that was being written when the run stopped
             self._note(kind, key, end)
             end += len(line)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -16,10 +16,8 @@ from milsed.detection.scoring import Scoring
 from milsed.detection.windows import Cutter, Window
 from milsed.labels.labels import Event
 
-Report = TypeVar("Report")
 
-
-class Listener(ABC, Generic[Report]):
+class Listener[Report](ABC):
     """Takes blocks of any size, and gives reports that do not depend on those sizes."""
 
     uses_provisional_scores: ClassVar[bool] = False

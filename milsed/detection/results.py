@@ -44,12 +44,12 @@ class Detections:
         return Labels(tags, {result.name: list(result.events) for result in self.results})
 
     @property
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> pd.DataFrame:
         """One row per event: filename, onset, offset, event_label, confidence."""
         return self.labels.event_table()
 
     @property
-    def tags(self) -> "pd.DataFrame":
+    def tags(self) -> pd.DataFrame:
         """One row per recording and one Boolean column per class."""
         return self.labels.tag_table(self.detector.classes)
 
@@ -86,7 +86,7 @@ class Detections:
 
     def plot(
         self, *names: str, truth: object = None, start: float = 0, seconds: float = 30
-    ) -> "Picture":
+    ) -> Picture:
         """Draw a stretch of some recordings: spectrogram, scores, events, and `truth` if given."""
         from milsed.detection.excerpts import make_excerpt
         from milsed.drawing.plots import plot_excerpts
@@ -99,7 +99,7 @@ class Detections:
         ]
         return plot_excerpts(excerpts, self.detector.classes)
 
-    def listen(self, name: str | None = None, *, start: float = 0, seconds: float = 30) -> "Audio":
+    def listen(self, name: str | None = None, *, start: float = 0, seconds: float = 30) -> Audio:
         """A Jupyter player for a stretch of one recording."""
         from IPython.display import Audio
 

@@ -34,7 +34,7 @@ class Windowing:
         """At least this long, and at least one granule."""
         return max(1, math.ceil(seconds / self.granule - 1e-6)) * self.granule
 
-    def with_hop(self, seconds: float) -> "Windowing":
+    def with_hop(self, seconds: float) -> Windowing:
         """Shorter windows, for less delay, if that leaves the scores as they are."""
         window = self.in_granules(seconds) + self.context + self.ahead
         return replace(self, window=window) if self.is_local else self

@@ -113,7 +113,7 @@ def _legend(figure: FigureBase, has_truth: bool) -> None:
     figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
 
 
-def plot_confusions(confusions: "pd.DataFrame") -> Picture:
+def plot_confusions(confusions: pd.DataFrame) -> Picture:
     """Cells are coloured by their share of the row."""
     counts, size = confusions.to_numpy(), len(confusions)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -135,7 +135,7 @@ def plot_confusions(confusions: "pd.DataFrame") -> Picture:
     return figure
 
 
-def plot_history(history: "pd.DataFrame") -> Picture:
+def plot_history(history: pd.DataFrame) -> Picture:
     figure = Picture(8, 2.8)
     loss, f1 = figure.subplots(1, 2)
     for column, label, colour in (("loss", "training", 0), ("validation_loss", "validation", 1)):
@@ -150,7 +150,7 @@ def plot_history(history: "pd.DataFrame") -> Picture:
     return figure
 
 
-def plot_curves(curves: "pd.DataFrame") -> Picture:
+def plot_curves(curves: pd.DataFrame) -> Picture:
     """The learning curves of several systems, from the table that the papers' scripts write."""
     figure = Picture(11, 3.6)
     titles = {
@@ -166,7 +166,7 @@ def plot_curves(curves: "pd.DataFrame") -> Picture:
     return figure
 
 
-def plot_sweep(table: "pd.DataFrame", factors: Sequence[str]) -> Picture:
+def plot_sweep(table: pd.DataFrame, factors: Sequence[str]) -> Picture:
     """One column of panels for each factor that varies: every run as a dot, and the means."""
     varied = [factor for factor in factors if table[factor].nunique() > 1] or factors[:1]
     measures = ["validation_micro_f1", "tag_f1", "segment_f1", "error_rate"]

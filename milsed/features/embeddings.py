@@ -36,7 +36,7 @@ class TrainedEmbedding(Extractor):
 class BackboneFeatures(Extractor):
     """A backbone's windows, end to end. Its frames are taken to be spread evenly over each."""
 
-    def __init__(self, backbone: "Backbone") -> None:
+    def __init__(self, backbone: Backbone) -> None:
         self._backbone, self.identity = backbone, backbone.identity
         self.rate, self.hop = backbone.rate, backbone.window / backbone.frames
 
@@ -48,17 +48,17 @@ class BackboneFeatures(Extractor):
         return frames.reshape(-1, backbone.size)[:steps]
 
 
-def backbone_for(recipe: Recipe, source: PathLike) -> "Backbone":
+def backbone_for(recipe: Recipe, source: PathLike) -> Backbone:
     from milsed.backbones import open_backbone
 
     return open_backbone(source, **recipe.backbone.model_dump(include={"rate", "window", "output"}))
 
 
-def stored_backbone(recipe: Recipe, folder: Path) -> "Backbone":
+def stored_backbone(recipe: Recipe, folder: Path) -> Backbone:
     return backbone_for(recipe, folder / recipe.backbone.files[0])
 
 
-def store_backbone(backbone: "Backbone", recipe: Recipe, folder: Path) -> Recipe:
+def store_backbone(backbone: Backbone, recipe: Recipe, folder: Path) -> Recipe:
     """Copy it into a model's folder, and return the recipe that finds it there."""
     files = {f"{BACKBONE_FOLDER}/{name}": path for name, path in backbone.files.items()}
     for name, path in files.items():

@@ -110,7 +110,7 @@ def sheet_rows(path: Path) -> list[list[Row]]:
                 texts = ([_shown(cell) for cell in cells] for cells in sheet.iter_rows())
                 rows = (Row(line, _trimmed(cells, True)) for line, cells in enumerate(texts, 1))
                 sheets.append([row for row in rows if row.cells])
-    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, SyntaxError):
+    except zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, SyntaxError:
         raise NotLabels(f"{path} is not an .xlsx workbook") from None
     return sheets
 

@@ -83,7 +83,7 @@ class Labels:
     verdicts: dict[str, list[Verdict]] = field(default_factory=dict)
 
     @classmethod
-    def from_events(cls, events: Mapping[str, Iterable[Event]]) -> "Labels":
+    def from_events(cls, events: Mapping[str, Iterable[Event]]) -> Labels:
         """Label files by their events. One listed twice counts once."""
         unique = {name: _unique(found) for name, found in events.items()}
         return cls({name: {e.label for e in found} for name, found in unique.items()}, unique)
@@ -93,7 +93,7 @@ class Labels:
         cls,
         verdicts: Mapping[str, Iterable[Verdict]],
         spans: Mapping[str, list[Span]] | None = None,
-    ) -> "Labels":
+    ) -> Labels:
         """Label files of which nothing is known but these verdicts, and any `spans`."""
         labels = cls.from_events({name: [] for name in verdicts})
         for name, said in verdicts.items():
@@ -139,12 +139,12 @@ class Labels:
     def classes(self) -> list[str]:
         return sorted(set().union(*self.tags.values()))
 
-    def renamed(self, names: Mapping[str, str]) -> "Labels":
+    def renamed(self, names: Mapping[str, str]) -> Labels:
         """Keep the files in `names`, under their new names, joining those that share one."""
         return self.joined([(self, names)])
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple["Labels", Mapping[str, str]]]) -> "Labels":
+    def joined(cls, parts: Sequence[tuple[Labels, Mapping[str, str]]]) -> Labels:
         """As `renamed`, for several sources. The result has events if all of them do.
 
         Verdicts add to a file's tags or boxes, and make nothing unknown that those settle.
@@ -178,7 +178,7 @@ class Labels:
         whole.apply_verdicts()
         return whole
 
-    def named_as(self, names: Collection[str]) -> "Labels":
+    def named_as(self, names: Collection[str]) -> Labels:
         """Keep the files that are among `names`, spelled as they are there."""
         return self.renamed(match_names(self.tags, names))
 
@@ -192,7 +192,7 @@ class Labels:
         boxes = [e for e in self.events[name] if e.label not in windowed]
         return in_layers([*(Span(State.THROUGHOUT, e.label, *e[:2]) for e in boxes), *stated])
 
-    def event_table(self) -> "pd.DataFrame":
+    def event_table(self) -> pd.DataFrame:
         """One row per event: filename, onset, offset, event_label, confidence."""
         import pandas as pd
 
@@ -200,7 +200,7 @@ class Labels:
         table = pd.DataFrame(rows, columns=[*EVENT_COLUMNS, "confidence"])
         return table.astype({"onset": float, "offset": float, "confidence": float})
 
-    def verdict_table(self) -> "pd.DataFrame":
+    def verdict_table(self) -> pd.DataFrame:
         """One row per verdict, with the columns of `event_table`, correct and corrected_label."""
         import pandas as pd
 
@@ -214,7 +214,7 @@ class Labels:
         table = pd.DataFrame(rows, columns=columns)
         return table.astype({"onset": float, "offset": float, "confidence": float})
 
-    def tag_table(self, classes: Iterable[str] | None = None) -> "pd.DataFrame":
+    def tag_table(self, classes: Iterable[str] | None = None) -> pd.DataFrame:
         """One row per file and one Boolean column per class."""
         import pandas as pd
 

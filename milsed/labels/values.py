@@ -83,5 +83,5 @@ def _unquoted(item: str) -> str:
         with warnings.catch_warnings(action="ignore"):
             # JSON spells a rare character as two halves.
             return ast.literal_eval(item).encode("utf-16", "surrogatepass").decode("utf-16")
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return item[1:-1]

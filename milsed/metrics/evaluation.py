@@ -60,7 +60,7 @@ class Evaluation:
         return value
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Micro-averaged figures and macro F1, with one row for each level."""
         import pandas as pd
 
@@ -73,7 +73,7 @@ class Evaluation:
         return pd.DataFrame(rows, dtype=float).T
 
     @property
-    def per_class(self) -> "pd.DataFrame":
+    def per_class(self) -> pd.DataFrame:
         """One row per class: its clips in the reference, its F1 at each level, and its counts."""
         import pandas as pd
 
@@ -100,7 +100,7 @@ class Evaluation:
         return float(low), float(high)
 
     @property
-    def confusions(self) -> "pd.DataFrame":
+    def confusions(self) -> pd.DataFrame:
         """True tags (rows) against predicted ones; see `milsed.metrics.tags.tag_confusions`."""
         import pandas as pd
 
@@ -108,7 +108,7 @@ class Evaluation:
         names = [*self.classes, "(nothing)"]
         return pd.DataFrame(tag_confusions(*sides), names, names)
 
-    def plot_confusions(self) -> "Figure":
+    def plot_confusions(self) -> Figure:
         from milsed.drawing.plots import plot_confusions
 
         return plot_confusions(self.confusions)

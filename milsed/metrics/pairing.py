@@ -26,7 +26,7 @@ class Times(NamedTuple):
     def lengths(self) -> np.ndarray:
         return self.offsets - self.onsets
 
-    def at(self, rows: np.ndarray) -> "Times":
+    def at(self, rows: np.ndarray) -> Times:
         return Times(self.onsets[rows], self.offsets[rows])
 
 
@@ -37,7 +37,7 @@ class Side(NamedTuple):
     times: Times
 
     @classmethod
-    def of(cls, files: Sequence[Sequence[Event]], classes: Sequence[str]) -> "Side":
+    def of(cls, files: Sequence[Sequence[Event]], classes: Sequence[str]) -> Side:
         column = {label: index for index, label in enumerate(classes)}
         events = list(chain.from_iterable(files))
         labels = np.fromiter((column[event.label] for event in events), np.int64)
@@ -55,7 +55,7 @@ class Sides(NamedTuple):
     classes: int
 
     @classmethod
-    def of(cls, files: Sequence[Pair], classes: Sequence[str]) -> "Sides":
+    def of(cls, files: Sequence[Pair], classes: Sequence[str]) -> Sides:
         truth, guess = (Side.of([pair[side] for pair in files], classes) for side in (0, 1))
         return cls(truth, guess, len(files), len(classes))
 

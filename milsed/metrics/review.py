@@ -32,7 +32,7 @@ class ReviewEvaluation(Evaluation):
     """An estimate against verdicts. Index it as ``["verdicts.precision"]``."""
 
     @cached_property
-    def outcomes(self) -> "pd.DataFrame":
+    def outcomes(self) -> pd.DataFrame:
         """A row for each right or wrong detection, and each sound that was given another class.
 
         The columns are filename, onset, offset, event_label, verdict (right, wrong or
@@ -61,12 +61,12 @@ class ReviewEvaluation(Evaluation):
         return {"verdicts": figures, "files": len(self.reference.verdicts)}
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The figures over all classes together."""
         return _table({"verdicts": _figures(self.outcomes)})
 
     @property
-    def per_class(self) -> "pd.DataFrame":
+    def per_class(self) -> pd.DataFrame:
         return _table(self["verdicts.per_class"])
 
     def interval(self, key: str, *, draws: int = 1000, seed: int = 0) -> tuple[float, float]:
@@ -75,14 +75,14 @@ class ReviewEvaluation(Evaluation):
         return self[f"{stem}low"], self[f"{stem}high"]
 
     @property
-    def confusions(self) -> "pd.DataFrame":
+    def confusions(self) -> pd.DataFrame:
         raise MilsedError("confusions need a reference of tags or events, and this has verdicts")
 
     def _notes(self) -> list[str]:
         return [NOTE]
 
 
-def _figures(outcomes: "pd.DataFrame") -> dict[str, Any]:
+def _figures(outcomes: pd.DataFrame) -> dict[str, Any]:
     counts: dict[str, Any] = {}
     reviewed = outcomes[outcomes["verdict"] != "corrected"]
     for prefix, rows in [("", reviewed), ("kept_", reviewed[reviewed["is_made"]])]:
@@ -96,7 +96,7 @@ def _figures(outcomes: "pd.DataFrame") -> dict[str, Any]:
     return counts | {"corrected": len(corrected), "corrected_found": int(corrected.sum())}
 
 
-def _table(rows: dict[str, dict[str, Any]]) -> "pd.DataFrame":
+def _table(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
     import pandas as pd
 
     table = pd.DataFrame.from_dict(rows, orient="index")

@@ -21,7 +21,6 @@ from milsed.detection.announcing import Announcer
 from milsed.detection.archive import detect_to_files
 from milsed.detection.engine import (
     Part,
-    Result,
     Scorer,
     Searched,
     decode,
@@ -190,7 +189,7 @@ class Detector(ABC):
         found, _ = self._gathered(scorer, _sources(audio, rate, channel), channel, join)
         return {name: each.result for name, each in found.items()}
 
-    def _gathered(
+    def _gathered[Result](
         self,
         scorer: Scorer,
         sources: Mapping[str, Source],

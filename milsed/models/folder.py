@@ -91,7 +91,7 @@ def read_manifest(folder: PathLike) -> Manifest:
         raise MilsedError(f"{path} is damaged: {first_problem(error)}") from None
     except RecursionError:
         raise MilsedError(f"{path} is damaged: it is nested too deeply") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise MilsedError(f"{path} is damaged, or is not milsed's") from None
 
 

@@ -37,7 +37,7 @@ class Guide:
     bias: np.ndarray
 
     @classmethod
-    def read(cls, path: Path) -> "Guide":
+    def read(cls, path: Path) -> Guide:
         with np.load(path) as arrays:
             return cls(**arrays)
 

@@ -50,7 +50,7 @@ class Model(Detector):
         self._runtime = Runtime(intact(folder, manifest, NETWORK_FILE))
 
     @property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """One row per epoch."""
         import pandas as pd
 
@@ -60,7 +60,7 @@ class Model(Detector):
     def validation(self) -> Validation:
         return Validation.read(intact(self.folder, self.manifest, VALIDATION_FILE))
 
-    def plot_history(self) -> "Picture":
+    def plot_history(self) -> Picture:
         from milsed.drawing.plots import plot_history
 
         return plot_history(self.history)

@@ -35,7 +35,7 @@ class Validation:
     events: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), int))
 
     @classmethod
-    def read(cls, path: Path) -> "Validation":
+    def read(cls, path: Path) -> Validation:
         with np.load(path) as arrays:
             return cls(**arrays)
 
@@ -49,7 +49,7 @@ class Validation:
 
         return tag_counts(self.truth, self.tags).figures(self.classes.tolist())
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row per class: clips, and its tags' f1, precision, recall and average_precision.
 
         With times there are also events and event_f1. Figures that rest on too little are NaN.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,6 @@ COARSE_HOP = 512
 CLEAR_DB = 30
 MOST_FRAMES, FEWEST_FRAMES = 6000, 24
 BAND_SHARE = 0.4  # of a sound's highest rise in dB, for a band to count as part of it
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def _is_bag(span: Span) -> bool:
     return span.state == State.SOMEWHERE
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     return [items[n * len(items) // min(most, len(items))] for n in range(min(most, len(items)))]
 
 

@@ -1,13 +1,12 @@
 """Encoders and poolings that users add. Only training needs them; a saved model does not."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from milsed.core.errors import MilsedError
 
 BUILT_IN_ENCODERS = ("strided", "crnn", "instance-cnn", "instance-dnn")
 BUILT_IN_POOLINGS = ("max", "mean", "softmax", "linear-softmax", "auto", "attention")
-Part = TypeVar("Part", bound=Callable[..., Any])
 
 
 class OwnEncoder(NamedTuple):
@@ -19,7 +18,9 @@ OWN_ENCODERS: dict[str, OwnEncoder] = {}
 OWN_POOLINGS: dict[str, Callable[..., Any]] = {}
 
 
-def register_encoder(kind: str, *, stride: int = 1) -> Callable[[Part], Part]:
+def register_encoder[Part: Callable[..., Any]](
+    kind: str, *, stride: int = 1
+) -> Callable[[Part], Part]:
     """Let recipes name the decorated function as their ``encoder.kind``.
 
     It takes a Keras tensor (batch, frames, values), and by keyword the recipe's other
@@ -34,7 +35,7 @@ def register_encoder(kind: str, *, stride: int = 1) -> Callable[[Part], Part]:
     return register
 
 
-def register_pooling(name: str) -> Callable[[Part], Part]:
+def register_pooling[Part: Callable[..., Any]](name: str) -> Callable[[Part], Part]:
     """Let recipes name the decorated subclass of `milsed.networks.pooling.Pooling`."""
     _refuse_built_in(name, BUILT_IN_POOLINGS)
 

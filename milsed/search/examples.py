@@ -137,7 +137,7 @@ def _written_span(text: str) -> Example:
 def _span(path: str, start: Any, end: Any) -> Example:
     try:
         example = Example(path, float(start), float(end))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise MilsedError(f"{path}: a span is (file, start, end), in seconds") from None
     if not 0 <= example.start < float(end) < math.inf:
         raise MilsedError(f"{example}: a span must end after it starts, at 0 or later")

@@ -42,7 +42,7 @@ def find(
     counter_examples: Any = (),
     label: str | None = None,
     top: int = 100,
-    model: "Detector | PathLike | None" = None,
+    model: Detector | PathLike | None = None,
     backbone: Backbone | PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     examples_audio: PathLike | None = None,
@@ -110,7 +110,7 @@ def find(
 
 
 def _listener(
-    model: "Detector | PathLike | None",
+    model: Detector | PathLike | None,
     backbone: Backbone | PathLike | None,
     settings: dict[str, Any],
     channel: int | None,

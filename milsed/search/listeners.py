@@ -103,7 +103,7 @@ class BackboneListener:
 class ModelListener:
     """Its cells pool a few frames of the model's last hidden layer. It is its own `Describer`."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Model) -> None:
         self._model, self.name, self.highest = model, "the model", model.highest
         windowing, resolution = model.windowing, model.resolution
         self._pooling = SCORES_PER_CELL if windowing.is_local else 1

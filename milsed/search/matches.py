@@ -35,7 +35,7 @@ class Matches:
     inputs: list[PathLike]
 
     @property
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> pd.DataFrame:
         """One row per match: filename, onset, offset, event_label, confidence, match_rank."""
         import pandas as pd
 

@@ -48,13 +48,13 @@ class Sound(NamedTuple):
         around = len(self.waveform) - (self.stop - self.start)
         return around >= max(LEAST_CONTEXT_FRAMES * self.frame, (self.stop - self.start) / 2)
 
-    def at(self, rate: int) -> "Sound":
+    def at(self, rate: int) -> Sound:
         waveform, ratio = resample(self.waveform, self.rate, rate), rate / self.rate
         start = min(round(self.start * ratio), len(waveform) - 1)
         stop = max(start + 1, round(self.stop * ratio))
         return Sound(waveform, rate, start, stop, self.was_cut_out)
 
-    def around(self, samples: int, shift: int = 0) -> "Sound":
+    def around(self, samples: int, shift: int = 0) -> Sound:
         """At most this much, with the example as near to the middle as the recording allows."""
         first = (self.start + self.stop - samples) // 2 + shift
         first = max(0, min(first, len(self.waveform) - samples))

@@ -24,7 +24,7 @@ class Profile:
     class_shares: np.ndarray  # of the clips, commonest first
 
     @classmethod
-    def of(cls, folder: Path) -> "Profile":
+    def of(cls, folder: Path) -> Profile:
         """Of a folder in the scenes' layout, or one that holds DCASE's label files."""
         if (folder / "train_tags.csv").is_file():
             tagged, timed = (read_labels(folder / n) for n in ("train_tags.csv", "test_events.tsv"))

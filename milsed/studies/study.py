@@ -131,12 +131,12 @@ class Study:
         self.failures: list[str] = []
         self._data = corpus.train.identity()
 
-    def on(self, corpus: Corpus) -> "Study":
+    def on(self, corpus: Corpus) -> Study:
         """The same study on other data."""
         options: dict[str, Any] = {"cache": self.cache, "scheduler": self.scheduler}
         return Study(corpus, self.folder, self.budget, part=self.part, **options)
 
-    def within(self, budget: Budget) -> "Study":
+    def within(self, budget: Budget) -> Study:
         """The same study, with `budget` for whatever its own leaves open."""
         study = self.on(self.corpus)
         study.budget = replace(budget, **self.budget.cuts)

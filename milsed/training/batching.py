@@ -8,7 +8,6 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from milsed.training.bags import Bag, targets_of
 BATCHES_AHEAD = 4
 SHORT_BAG = 4  # windows; among such bags, rows for as many as could fit cost little
 Batch = dict[str, np.ndarray]
-Item = TypeVar("Item")
 
 
 class _Bin:
@@ -107,7 +105,7 @@ def packed(bags: Iterable[Bag], framing: Framing, size: int) -> Iterator[Batch]:
     return (each.batch() for each in bins)
 
 
-def prefetched(source: Iterator[Item]) -> Iterator[Item]:
+def prefetched[Item](source: Iterator[Item]) -> Iterator[Item]:
     """Make the next few batches on another thread while the network works."""
     with ThreadPoolExecutor(1) as pool:
         ahead = deque(pool.submit(next, source, None) for _ in range(BATCHES_AHEAD))

@@ -47,7 +47,7 @@ class Checkpoint:
             np.savez(file, **arrays)
 
     @classmethod
-    def read(cls, path: Path) -> "Checkpoint":
+    def read(cls, path: Path) -> Checkpoint:
         """The one at `path`, or a fresh start if there is none."""
         if not path.exists():
             return cls()
@@ -63,6 +63,6 @@ class Checkpoint:
                 two_stage = Validation(*second) if (second := part("two_stage")) else None
                 weights = part("variables"), part("kept")
                 return cls(progress, *weights, validation, frame_labels, two_stage)
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        except ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile:
             say(f"{path} is damaged, so training starts over")
             return cls()

@@ -21,7 +21,7 @@ class Comparison(NamedTuple):
     error: float  # how far chance alone may have set them apart
 
     @classmethod
-    def of(cls, small: Validation, both: Validation) -> "Comparison":
+    def of(cls, small: Validation, both: Validation) -> Comparison:
         """The error comes from resampling clips; or events, which are taken to differ freely."""
         if (events := small.events[:, 1].sum()) >= FEWEST_TO_JUDGE:
             one, two = (float(f1_score(*form.events.sum(axis=0))) for form in (small, both))

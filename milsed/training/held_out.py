@@ -34,7 +34,7 @@ class HeldOut:
     scores: list[Scores]
 
     @classmethod
-    def of(cls, examples: Examples, scored: Sequence[Scored]) -> "HeldOut":
+    def of(cls, examples: Examples, scored: Sequence[Scored]) -> HeldOut:
         framing, each = examples.framing, []
         for (entry, start, stop), values, pooled in scored:
             if not (timeline := examples.timeline(entry)).is_whole:
@@ -49,7 +49,7 @@ class HeldOut:
             )
         return cls(examples, [one.piece for one in scored], each)
 
-    def boxed(self) -> "HeldOut":
+    def boxed(self) -> HeldOut:
         """The pieces of those recordings whose every event the user gave."""
         is_timed = self.examples.dataset.is_timed[self.examples.clips]
         rows = [
@@ -59,10 +59,10 @@ class HeldOut:
         ]
         return self.only(rows)
 
-    def first(self, count: int) -> "HeldOut":
+    def first(self, count: int) -> HeldOut:
         return self.only(range(len(self.pieces))[:count])
 
-    def only(self, rows: Sequence[int]) -> "HeldOut":
+    def only(self, rows: Sequence[int]) -> HeldOut:
         pieces, scores = [self.pieces[n] for n in rows], [self.scores[n] for n in rows]
         return HeldOut(self.examples, pieces, scores)
 

@@ -45,7 +45,7 @@ class Job:
     scheduler: str | None = None
     embedder: PathLike | None = None
     parent: Model | None = None
-    backbone: "Backbone | None" = None
+    backbone: Backbone | None = None
     unlabelled: Mapping[str, str] = field(default_factory=dict)
 
     @property

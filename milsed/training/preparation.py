@@ -44,7 +44,7 @@ class SplitExamples:
     whole: Examples | None
     unreadable: list[str]
     parent: Model | None = None
-    teacher: "Teacher | None" = None
+    teacher: Teacher | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -57,7 +57,7 @@ def prepare(
     folder: Path = Path(),
     *,
     parent: Model | None = None,
-    teacher: "Teacher | None" = None,
+    teacher: Teacher | None = None,
     **cache_options: Any,
 ) -> SplitExamples:
     """Split first and copy afterwards, so that no copy of a validation clip is trained on.

@@ -44,8 +44,8 @@ class _JaxStepper(Stepper):
 
         super().__init__(learner)
         optimizer = learner.optimizer
-        self._variables = learner.trainable_variables, learner.non_trainable_variables
-        self._variables += (optimizer.variables,)
+        weights = learner.trainable_variables, learner.non_trainable_variables
+        self._variables = *weights, optimizer.variables
         is_rate = [variable is optimizer.learning_rate for variable in optimizer.variables]
 
         def step(state: Any, batch: dict[str, Tensor], rate: Tensor) -> tuple[Any, Tensor]:

@@ -54,7 +54,7 @@ class Teacher:
         recipe: Recipe,
         cache: Path,
         channel: int | None,
-    ) -> "Teacher":
+    ) -> Teacher:
         store = EmbeddingCache(backbone, backbone.window / HOPS_PER_WINDOW, cache, channel=channel)
         embedded, failures = store.embeddings([*dataset.paths, *unlabelled.values()])
         labelled, settings = learnable(dataset, recipe, failures), recipe.training

@@ -55,7 +55,7 @@ def run(args: Namespace) -> int:
     return status(len(detector.detect_to(args.audio, args.output, **options)))
 
 
-def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
+def _detect_live(detector: milsed.Detector, args: Namespace) -> int:
     import numpy as np
 
     from milsed.audio.limits import check_layout
@@ -77,7 +77,7 @@ def _detect_live(detector: "milsed.Detector", args: Namespace) -> int:
     return 0
 
 
-def _pcm_blocks(sample: str, channels: int, rate: int) -> Iterator["np.ndarray"]:
+def _pcm_blocks(sample: str, channels: int, rate: int) -> Iterator[np.ndarray]:
     import numpy as np
 
     frame = np.dtype(sample).itemsize * channels

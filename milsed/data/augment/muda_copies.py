@@ -24,8 +24,8 @@ def require(kinds: Iterable[str]) -> None:
     if packages := [package for program, package in needed if not shutil.which(program)]:
         steps.append(f"apt-get install {' '.join(packages)}")
     if needed and not importlib.util.find_spec("muda"):
-        steps.append('pip install ".[muda]" (Python 3.11 only)')
-        steps.append("pip install --force-reinstall --no-deps soundfile")
+        steps.append('pip install ".[muda]"')
+        steps.append("pip install --no-deps --no-build-isolation muda")
     if steps:
         raise MilsedError(
             f"this recipe augments with muda, which needs: {'; '.join(steps)}. "

@@ -30,7 +30,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Labels:
     try:
         return _read_plain(source)
-    except (ValueError, csv.Error):
+    except ValueError, csv.Error:
         return event_table.read(source)
 
 

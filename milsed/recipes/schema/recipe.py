@@ -29,7 +29,7 @@ class TrainedEmbedding(Section):
     """The last hidden layer of another recipe, which is trained first on the same clips."""
 
     kind: Literal["embedding"]
-    recipe: "Recipe"
+    recipe: Recipe
 
 
 Features = PumppMel | LogMel | Mfcc | TrainedEmbedding | BackboneFeatures
@@ -65,7 +65,7 @@ class Recipe(Section):
     backbone: Backbone = Backbone()
 
     @property
-    def first_stage(self) -> "Recipe | None":
+    def first_stage(self) -> Recipe | None:
         """The recipe that this one takes its embeddings from, if any.
 
         Both hold out the same clips, or the second stage would validate on seen ones.
