@@ -13,6 +13,7 @@ import numpy as np
 from milsed.core.errors import MilsedError
 from milsed.core.progress import some
 from milsed.data import Dataset
+from milsed.features.spectral import fast_length
 from milsed.planning.bands import knee_for, mel_for
 from milsed.planning.survey import Survey, survey
 from milsed.recipes import Recipe, load_recipe, schema
@@ -32,9 +33,8 @@ FITTED = [
 ]
 
 # Long sounds that come once to a tag are broad kinds, such as rain or a dog, and overlap. They
-# bear strong changes, and need a larger network. The preset's own values are for calls.
+# bear strong changes, and need wider last layers. The preset's own values are for calls.
 FOR_STRETCHES: dict[str, Any] = {
-    "encoder.channels": (24, 40, 64, 96),
     "encoder.hidden": 128,
     "encoder.dilations": (1, 2, 4, 8),
     "encoder.dropout": 0.2,
@@ -98,7 +98,7 @@ def make_plan(dataset: Dataset, recipe: Recipe, channel: int | None = None) -> P
     found, choose = survey(dataset, channel, recipe.training.longest), _Choices(recipe)
     stretch = _stretch(found, dataset)
     are_stretches, found = stretch is not None, replace(found, length=stretch or found.length)
-    hop = _features(found, choose)
+    hop = _features(found, are_stretches, choose)
     if are_stretches:
         for key, value in FOR_STRETCHES.items():
             choose(key, value)
@@ -152,7 +152,7 @@ def _coarsest_hop(rate: int) -> float:
     return max(COARSEST_HOP, rate // 50) / rate
 
 
-def _features(found: Survey, choose: _Choices) -> float:
+def _features(found: Survey, are_stretches: bool, choose: _Choices) -> float:
     """Choose the rate, band and frames, and return the hop in seconds."""
     if not isinstance(choose.recipe.features, schema.LogMel):
         return _coarsest_hop(found.rate)
@@ -172,7 +172,9 @@ def _features(found: Survey, choose: _Choices) -> float:
     seconds = max(seconds, found.longest_bag / LONGEST_BAG_FRAMES)
     room = min(choose.given(f"features.{name}", math.inf) for name in ("frame", "n_fft"))
     hop = choose("features.hop", min(room, max(FINEST_HOP, 2 * round(seconds * rate / 2))))
-    frame = choose("features.frame", min(room, max(round(1.6 * hop), min(4 * hop, 512))))
+    # A stretch spans so many frames that they need hardly overlap, which shortens the transform.
+    frame = fast_length(1.125 * hop) if are_stretches else round(1.6 * hop)
+    frame = choose("features.frame", min(room, max(frame, min(4 * hop, 512))))
 
     mel = mel_for(rate, frame, hop, highest=highest)
     choose("features.n_fft", mel.n_fft)
