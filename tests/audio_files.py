@@ -40,7 +40,7 @@ def write_timed(path, codec, pieces, rate=RATE, tracks=1, video=0, format=None, 
                 container.mux(picture.encode(frame))
             container.mux(picture.encode(None))
         for stream in streams:
-            stream.bit_rate = 96000
+            stream.cctx.bit_rate = 96000
             container.start_encoding()
             frame = np.concatenate([audio for _, audio in pieces]).astype(np.float32)
             frame = av.AudioFrame.from_ndarray(frame[None], "flt", "mono")

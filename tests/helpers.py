@@ -77,7 +77,7 @@ def encode(path, audio, rate, codec):
         stream = container.add_stream(
             codec, rate=48000 if codec == "libopus" else rate, layout="mono"
         )
-        stream.bit_rate = 128000
+        stream.cctx.bit_rate = 128000
         frame = av.AudioFrame.from_ndarray(audio.astype(np.float32)[None], "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])

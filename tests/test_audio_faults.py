@@ -90,6 +90,13 @@ def test_tags_and_padding_are_no_fault(tmp_path, tail, kind):
     assert (len(audio), recording.faults) == (pytest.approx(6 * RATE, abs=50), [])
 
 
+@pytest.mark.parametrize("rate", [8000, 22050, 44100])
+def test_an_mp3_loses_its_encoders_delay_at_any_rate(tmp_path, rate):
+    soundfile.write(path := tmp_path / "a.mp3", tones(rate), rate)
+    audio, _ = read(path)
+    np.testing.assert_allclose(audio, soundfile.read(path)[0], atol=1e-3)
+
+
 def test_a_title_that_is_not_utf_8_is_no_fault(tmp_path):
     with soundfile.SoundFile(path := tmp_path / "a.flac", "w", RATE, 1) as file:
         file.title = "Meise"

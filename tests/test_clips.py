@@ -1,11 +1,12 @@
 """`clips`, held to the samples of the recordings."""
 
 import hashlib
+import ntpath
 import os
 import re
 import shutil
 import unicodedata
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,7 @@ def test_names_neither_escape_nor_collide(audio, tmp_path):
     assert len({name.split("/")[0] for name in folded}) == len(labels) + 1
     for part in {part for name in written for part in name.split("/")}:
         assert not set(part) & set('<>:"\\|?*') and "." not in (part[0], part[-1])
-        assert not PureWindowsPath(part).is_reserved()
+        assert not ntpath.isreserved(part)
     assert set(clips.table["event_label"]) == set(labels)
     assert not re.search("[\n,]=", Path("out/clips.csv").read_text("utf-8"))
     again = milsed.write_clips(events((names[0], 0, 1, "x")), audio, "out", overwrite=True)

@@ -42,7 +42,7 @@ def decode(
     try:
         with open_container(file) as container:
             track = _Track(file, container, offset)
-            rate, channels = like or (track.stream.rate, track.stream.channels)
+            rate, channels = like or (track.codec.rate, track.codec.channels)
             blocks = track.blocks(rate, channels, start)
             subtype = WHOLE_SAMPLES.get(track.sample_format, "FLOAT")
             yield Decoder(rate, channels, track.seconds, blocks, track.faults, subtype, track.gaps)
@@ -55,20 +55,20 @@ class _Track:
 
     def __init__(self, file: View, container: Any, offset: float) -> None:
         tracks = container.streams.audio
-        if not tracks or not tracks[0].codec_context:
+        if not tracks or not tracks[0].cctx:
             raise AudioError("it has no audio track")
         self._file, self._container, self._offset = file, container, offset
-        self.stream, self._kind = tracks[0], kind_of(container)
+        self.stream, self.codec, self._kind = tracks[0], tracks[0].cctx, kind_of(container)
         self._size, self._stated_size = file.seek(0, os.SEEK_END), stated_size(file, self._kind)
         self.faults: list[Fault] = []
         self.gaps: list[tuple[float, float]] = []
-        self.sample_format = self.stream.format.packed.name if self.stream.format else ""
+        self.sample_format = self.codec.format.packed.name if self.codec.format else ""
         if len(tracks) > 1:
             self.faults.append(
                 Fault(f"only the first of {len(tracks)} audio tracks is read", False)
             )
-        if self.stream.codec_context.name == "flac":  # or damage would be decoded as noise
-            self.stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        if self.codec.name == "flac":  # or damage would be decoded as noise
+            self.codec.options = {"err_detect": "crccheck+explode"}
         self._slack = 0.001 if self._kind == "flac" else TIME_SLACK  # FLAC numbers its samples
         self._origin = (container.start_time or 0) / 1e6
         if self._kind in GAPLESS and self._origin < LONGEST_LOST_START:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -151,10 +152,16 @@ def _mp3(samples: np.ndarray, rate: int) -> bytes:
     encoded, options = io.BytesIO(), {"compression_level": "7", "cutoff": str(rate // 2)}
     with av.open(encoded, "w", format="mp3") as container:
         stream = container.add_stream("libmp3lame", rate, options, layout="mono")
-        stream.bit_rate = MP3_BIT_RATES[rate]
+        stream.cctx.bit_rate = MP3_BIT_RATES[rate]
         frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "fltp", "mono")
         frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+        first, *others = *stream.encode(frame), *stream.encode(None)
+        # The header takes the encoder's delay from the first packet, which at low rates states
+        # only its own part of it. The sound would then play late.
+        delay = first.get_sidedata("skip_samples")
+        delay.update(struct.pack("<I6x", -(first.pts or 0)))
+        first.set_sidedata(delay)
+        container.mux([first, *others])
     return encoded.getvalue()
 
 

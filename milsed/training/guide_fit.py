@@ -111,5 +111,5 @@ def _to_logits(values: np.ndarray, is_present: np.ndarray) -> tuple[float, float
     """The slope and bias that make log odds of them. All classes share these, having few clips."""
     if is_present.all() or not is_present.any():
         return 0.0, 0.0
-    line = LogisticRegression(C=100).fit(values[:, None], is_present)
+    line = LogisticRegression(alpha=0.01).fit(values[:, None], is_present)
     return max(0.0, float(line.coef_[0, 0])), float(line.intercept_[0])
