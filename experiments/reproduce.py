@@ -12,8 +12,8 @@ from milsed.studies.tables import write_curves
 
 # For the CRNN paper and for the embeddings paper.
 NARROW = (
-    Budget(epochs=20, steps=100, width=0.25, copied_clips=200),
-    Budget(epochs=20, steps=100, light_steps=200, width=0.125),
+    Budget(epochs=20, steps=100, width=0.125, copied_clips=100),
+    Budget(epochs=20, steps=100, width=0.125),
 )
 # Each passes over the clips more often than the CRNN paper's 150 epochs pass over DCASE's.
 FULL_WIDTH = Budget(epochs=60, steps=128, copied_clips=600), Budget(epochs=30, steps=256)
