@@ -1,12 +1,11 @@
 """The time and memory of a whole Python process, on Linux."""
 
-import os
 import re
 import resource
-import select
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -28,15 +27,14 @@ def timed(*arguments: object) -> Timing:
     peaks, began, used = {"VmRSS": 0.0, "RssAnon": 0.0}, time.perf_counter(), _cpu_seconds()
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output)
-        ended = os.pidfd_open(process.pid)
-        while process.poll() is None:
+        waiter = threading.Thread(target=process.wait)  # `wait` with a timeout would poll
+        waiter.start()
+        while waiter.is_alive():
             statuses = _statuses(process.pid)
             for name in peaks:
                 kilobytes = sum(map(int, re.findall(rf"{name}:\s*(\d+)", statuses)))
                 peaks[name] = max(peaks[name], kilobytes / 1000)
-            if select.select([ended], [], [], SECONDS_BETWEEN_LOOKS)[0]:
-                process.wait()
-        os.close(ended)
+            waiter.join(SECONDS_BETWEEN_LOOKS)
         seconds, used = time.perf_counter() - began, _cpu_seconds() - used
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
