@@ -278,3 +278,13 @@ def test_columns_reach_whichever_side_has_them(text_file, cli, reference, estima
 def test_a_column_that_neither_side_has_is_named(text_file):
     with pytest.raises(MilsedError, match="has no column 'Ort'"):
         evaluate(text_file(OWN), text_file(OWN), columns={"group": "Ort"})
+
+
+def test_without_any_class_only_the_levels_are_shown():
+    shown = repr(evaluate(events(a=[]), events(a=[])))
+    assert [line.split()[0] for line in shown.splitlines()[1:]] == [
+        "tagging",
+        "segment",
+        "event",
+        "overlap",
+    ]

@@ -114,12 +114,15 @@ class Evaluation:
         return plot_confusions(self.confusions)
 
     def __repr__(self) -> str:
-        tables = [t.to_string(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
+        tables = [t.to_string(float_format="%.3f", na_rep="") for t in self._tables()]
         return "\n\n".join([*tables, *self._notes()])
 
     def _repr_html_(self) -> str:
-        tables = [t.to_html(float_format="%.3f", na_rep="") for t in (self.table, self.per_class)]
+        tables = [t.to_html(float_format="%.3f", na_rep="") for t in self._tables()]
         return "".join([*tables, *(f"<p>{line}</p>" for line in self._notes())])
+
+    def _tables(self) -> list[pd.DataFrame]:
+        return [self.table, self.per_class] if self.classes else [self.table]
 
     def _notes(self) -> list[str]:
         names = {"mean_average_precision": "mean average precision", "psds": "PSDS"}
