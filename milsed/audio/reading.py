@@ -20,6 +20,7 @@ from milsed.core.errors import AudioError
 from milsed.core.progress import say
 from milsed.core.storage import PathLike
 
+HEADER_BYTES = 8192  # the default buffer would read all of a short file for each look at its header
 SHORT_FILTER_BAND = 0.341  # of the lower rate; soxr's shortest filter is flat so far
 
 
@@ -72,7 +73,7 @@ def open_channels(
     try:
         if not (size := os.path.getsize(path)):
             raise AudioError("the file is empty")
-        with open(path, "rb") as file, _decoder(path, file, size, start) as decoder:
+        with open(path, "rb", HEADER_BYTES) as file, _decoder(path, file, size, start) as decoder:
             check_layout(decoder.rate, decoder.channels, channel)
             yield decoder
     except AudioError as error:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +12,15 @@ from tqdm import tqdm
 LOG_SECONDS = 20.0
 
 
+class _Bar(tqdm):
+    _lock = threading.RLock()  # tqdm's own is for processes too, and starts one to watch over it
+
+
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    _Bar.write(message, file=sys.stderr)
 
 
-class _Lines(tqdm):
+class _Lines(_Bar):
     """Progress for a log file or notebook, where a line can't be drawn over."""
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
@@ -30,7 +35,7 @@ def progress_bar(title: str, total: int, unit: str, *, done: int = 0) -> tqdm:
     """A bar with the time left. It stays hidden for quick work."""
     options = {"initial": done, "unit": unit, "file": sys.stderr, "smoothing": 0.05, "leave": False}
     if sys.stderr.isatty():
-        return tqdm(None, title, total, delay=0.5, **options)
+        return _Bar(None, title, total, delay=0.5, **options)
     line = "{desc}: {n_fmt} of {total_fmt} {unit}s, {remaining} left"
     return _Lines(
         None,

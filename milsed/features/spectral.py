@@ -68,7 +68,8 @@ def slaney_corners(lowest: float, highest: float, bands: int) -> np.ndarray:
 
 def to_decibels(power: np.ndarray, *, relative: bool) -> np.ndarray:
     """If `relative`, below the maximum and down to the floor, which is where silence lies."""
-    levels: np.ndarray = np.log10(np.maximum(power, LEAST_POWER)) * np.float32(10)
+    # Without AVX-512, NumPy's natural logarithm is several times as quick as its log10.
+    levels: np.ndarray = np.log(np.maximum(power, LEAST_POWER)) * np.float32(10 / math.log(10))
     if not relative:
         return levels
     top = max(levels.max(), 10 * np.log10(LEAST_POWER) - FLOOR_DB)
