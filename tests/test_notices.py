@@ -74,12 +74,12 @@ def test_the_rate_that_a_narrow_band_was_planned_from_is_not_named(
 def test_hours_of_gap_cost_few_windows(tmp_path, monkeypatch):
     path = write_timed(tmp_path / "a.mka", "flac", [(0, tones(8000)), (7200, tones(8000))], 8000)
     model, calls = milsed.load(MODEL), []
-    real = model.score_waveform
-    monkeypatch.setattr(model, "score_waveform", lambda *a: calls.append(1) or real(*a))
+    real = model.score_batch
+    monkeypatch.setattr(model, "score_batch", lambda some: calls.extend(some) or real(some))
     (result,) = model.detect(path).results
     assert result.seconds == pytest.approx(7206, abs=0.01)
     assert {event.onset > 7199 for event in result.events if not 7 < event.onset < 7199} == {0, 1}
-    assert len(calls) < 40 < 7200 / model.windowing.hop
+    assert 0 < len(calls) < 40 < 7200 / model.windowing.hop
 
 
 def test_live_channels_that_cancel_give_a_files_events():

@@ -5,14 +5,17 @@ import os
 import signal
 import sys
 
+import numpy as np
 import pytest
+import soundfile
 from helpers import run
 
 from milsed import MilsedError
+from milsed.audio import find_audio, read_audio
 from milsed.core import parallel
 from milsed.core.parallel import parallel_map
 from milsed.core.processes import Processes
-from milsed.detection import sharing
+from milsed.detection import engine, sharing
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +38,24 @@ def test_processes_give_what_threads_give(model, demo, tmp_path, monkeypatch):
     assert sharing.shares({str(path): str(path) for path in audio}).processes == 2
     assert search("far") == near
     assert (len(near[0]), len(near[1])) == (1, 13)
+
+
+def test_short_files_in_batches_score_as_each_alone(model, demo, tmp_path, monkeypatch):
+    rng, (sound, rate) = np.random.default_rng(0), read_audio(min((demo / "test").iterdir()))
+    for number in range(80):
+        size, start = rng.choice([1, 900, rate, rate + 7, 3 * rate]), rng.integers(rate)
+        gain, stated = rng.choice([0, 0.01, 1, 1]), rng.choice([rate, 44100])
+        soundfile.write(tmp_path / f"{number}.wav", gain * sound[start:][:size], stated)
+    (tmp_path / "40.wav").write_text("not audio")
+    alone = model.scores(tmp_path)
+    monkeypatch.setattr(sharing, "WORTH_A_PROCESS", 0.01)
+    assert len(next(sharing.shares(find_audio(tmp_path)).jobs)) > engine.BATCH_WINDOWS
+    together = model.scores(tmp_path)
+    assert list(together) == list(alone)
+    assert len(alone) == 79
+    for name, scores in alone.items():
+        for part in ("values", "edges", "pooled"):
+            assert getattr(together[name], part) == pytest.approx(getattr(scores, part), abs=1e-6)
 
 
 def test_only_work_that_holds_the_gil_for_long_gets_processes(tmp_path, monkeypatch):

@@ -42,7 +42,7 @@ class _Search:
         return _Search(self.detector, self.channel, {n: self.paths[n] for n in names}, scores)
 
     def run(self) -> Iterator[_Outcome]:
-        scorer, windowing = self.detector.score_waveform, self.detector.windowing
+        scorer, windowing = self.detector.score_batch, self.detector.windowing
         return score_sources(scorer, windowing, self.paths, self.channel, self._found)
 
     def _found(self, name: str, parts: Iterable[Part]) -> _Found:

@@ -1,10 +1,9 @@
 """Scoring many recordings, or one long one, on all cores and in flat memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import chain, groupby
-from operator import call
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import chain, compress, groupby, repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +19,9 @@ from milsed.detection.windows import Cutter, Window, Windowing
 from milsed.labels.writing import FileResult
 
 SMALL_FILE_BYTES = 4 << 20
+BATCH_WINDOWS, BATCH_SAMPLES = 32, 1_500_000  # a batch ends at whichever it reaches first
 
-
-Scorer = Callable[[np.ndarray, int], Scores]
+Scorer = Callable[[Sequence[Waveform]], list[Scores]]
 
 
 class Part(NamedTuple):
@@ -45,14 +44,8 @@ class _End(NamedTuple):
     faults: Sequence[Fault]
 
 
-_Step = Window | _End | AudioError
+_Step = tuple[str, Window | _End | AudioError]  # each with its recording's name
 _Outcome = tuple[str, Part | _End | AudioError]
-
-
-def score_window(scorer: Scorer, window: Window) -> Part:
-    scores, _ = window.divide(scorer(window.waveform, window.rate))
-    assert scores is not None  # only a window that is still filling answers for nothing
-    return Part(scores, window.is_last)
 
 
 def score_sources[Result](
@@ -63,27 +56,25 @@ def score_sources[Result](
     gather: Callable[[str, Iterator[Part]], Result],
 ) -> Iterator[tuple[str, Searched[Result] | AudioError]]:
     """Yield each name with what `gather` makes of its parts, or with why it can't be read."""
-    search = partial(_searched, scorer, windowing, channel, gather)
     if (shared := shares(sources)) is None:
-        yield from search(parallel_map, sources)
+        jobs = _thread_jobs(windowing, sources, channel)
+        spared = _sparing_silence(scorer)
+        scored = parallel_map(lambda steps: list(_scored(spared, steps)), jobs)
+        yield from _gathered(gather, chain.from_iterable(scored))
         return
     from milsed.core.processes import Processes
 
+    def search(job: Mapping[str, Source]) -> list[tuple[str, Searched[Result] | AudioError]]:
+        steps = (step for item in job.items() for step in _steps(windowing, *item, channel))
+        return list(_gathered(gather, _scored(_sparing_silence(scorer), steps)))
+
     with Processes(shared.processes) as processes:
-        found = parallel_map(lambda job: list(search(map, job)), shared.jobs, processes=processes)
-        yield from chain.from_iterable(found)
+        yield from chain.from_iterable(parallel_map(search, shared.jobs, processes=processes))
 
 
-def _searched[Result](
-    scorer: Scorer,
-    windowing: Windowing,
-    channel: int | None,
-    gather: Callable[[str, Iterator[Part]], Result],
-    mapped: Callable[[Any, Any], Iterable[list[_Outcome]]],
-    sources: Mapping[str, Source],
+def _gathered[Result](
+    gather: Callable[[str, Iterator[Part]], Result], outcomes: Iterable[_Outcome]
 ) -> Iterator[tuple[str, Searched[Result] | AudioError]]:
-    jobs = _jobs(_sparing_silence(scorer), windowing, sources, channel)
-    outcomes = chain.from_iterable(mapped(call, jobs))
     for name, its_outcomes in groupby(outcomes, lambda outcome: outcome[0]):
         ends: list[_End] = []
         try:
@@ -111,11 +102,15 @@ def _sparing_silence(scorer: Scorer) -> Scorer:
 
     @lru_cache(8)
     def silence(samples: int, rate: int) -> Scores:
-        return scorer(np.zeros(samples, np.float32), rate)
+        return scorer([Waveform(np.zeros(samples, np.float32), rate)])[0]
 
-    def score(waveform: np.ndarray, rate: int) -> Scores:
-        has_sound = waveform[:64].any() or waveform.any()
-        return scorer(waveform, rate) if has_sound else silence(len(waveform), rate)
+    def score(sounds: Sequence[Waveform]) -> list[Scores]:
+        has_sound = [samples[:64].any() or samples.any() for samples, _ in sounds]
+        scores = iter(scorer(list(compress(sounds, has_sound))))
+        return [
+            next(scores) if is_heard else silence(len(samples), rate)
+            for is_heard, (samples, rate) in zip(has_sound, sounds, strict=True)
+        ]
 
     return score
 
@@ -130,32 +125,55 @@ def _parts(outcomes: Iterable[_Outcome], ends: list[_End]) -> Iterator[Part]:
             yield outcome
 
 
-def _jobs(
-    scorer: Scorer, windowing: Windowing, sources: Mapping[str, Source], channel: int | None
-) -> Iterator[Callable[[], list[_Outcome]]]:
+def _steps(windowing: Windowing, name: str, source: Source, channel: int | None) -> Iterator[_Step]:
+    if isinstance(source, Waveform):
+        yield from zip(repeat(name), Cutter(windowing, source.rate).cut([source.samples]))
+        yield name, _End(source.rate, ())
+        return
+    try:
+        with open_audio(source, channel=channel) as recording:
+            yield from zip(repeat(name), Cutter(windowing, recording.rate).cut(recording.blocks))
+        yield name, _End(recording.rate, recording.faults)
+    except AudioError as error:
+        yield name, error
+
+
+def _thread_jobs(
+    windowing: Windowing, sources: Mapping[str, Source], channel: int | None
+) -> Iterator[Iterable[_Step]]:
     """A small file is one job. A large one is decoded here, and each window is a job."""
-
-    def windows(source: Source) -> Iterator[_Step]:
-        if isinstance(source, Waveform):
-            yield from Cutter(windowing, source.rate).cut([source.samples])
-            yield _End(source.rate, ())
-            return
-        try:
-            with open_audio(source, channel=channel) as recording:
-                yield from Cutter(windowing, recording.rate).cut(recording.blocks)
-            yield _End(recording.rate, recording.faults)
-        except AudioError as error:
-            yield error
-
-    def score(name: str, cut: Iterable[_Step]) -> list[_Outcome]:
-        return [(name, score_window(scorer, w) if isinstance(w, Window) else w) for w in cut]
-
     files_fill_cores = len(sources) >= 2 * core_count()
     for name, source in sources.items():
+        steps = _steps(windowing, name, source, channel)
         if files_fill_cores and isinstance(source, str) and file_size(source) <= SMALL_FILE_BYTES:
-            yield partial(score, name, windows(source))
+            yield steps
         else:
-            steps = windows(source)
-            for step in steps:  # the end goes with the last window, or it would idle a core
+            for _, step in steps:  # the end goes with the last window, or it would idle a core
                 is_last = isinstance(step, Window) and step.is_last
-                yield partial(score, name, [step, *steps] if is_last else [step])
+                yield [(name, step), *(steps if is_last else ())]
+
+
+def _scored(scorer: Scorer, steps: Iterable[_Step]) -> Iterator[_Outcome]:
+    for batch, sounds in _batches(steps):
+        scores = iter(scorer(sounds))
+        for name, step in batch:
+            if isinstance(step, Window):
+                final, _ = step.divide(next(scores))
+                assert final is not None  # only a window that is still filling answers for nothing
+                yield name, Part(final, step.is_last)
+            else:
+                yield name, step
+
+
+def _batches(steps: Iterable[_Step]) -> Iterator[tuple[list[_Step], list[Waveform]]]:
+    """Short recordings go through each stage together, which keeps that in the cache."""
+    batch, sounds, samples = list[_Step](), list[Waveform](), 0
+    for name, step in steps:
+        batch.append((name, step))
+        if isinstance(step, Window):
+            sounds.append(Waveform(step.waveform, step.rate))
+            samples += len(step.waveform)
+        if len(sounds) >= BATCH_WINDOWS or samples >= BATCH_SAMPLES:
+            yield batch, sounds
+            batch, sounds, samples = [], [], 0
+    yield batch, sounds

@@ -1,12 +1,12 @@
 """What a search needs of a model or an ensemble."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from milsed.audio import Source
+from milsed.audio import Source, Waveform
 from milsed.core.scores import Scores
 from milsed.detection.events import EventDecoder
 from milsed.detection.windows import Windowing
@@ -27,6 +27,7 @@ class Scoring(Protocol):
     @property
     def feature_rate(self) -> int | None: ...
     def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores: ...
+    def score_batch(self, sounds: Sequence[Waveform]) -> list[Scores]: ...
     def scores(
         self, audio: Mapping[str, Source], *, channel: int | None = None
     ) -> dict[str, Scores]: ...

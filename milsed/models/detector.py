@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +37,7 @@ from milsed.models.folder import Manifest, model_files
 from milsed.recipes.schema import BackboneFeatures, LogMel, Mfcc, Recipe, TagRule, TrainedEmbedding
 
 Audio = PathLike | Iterable[PathLike] | Mapping[str, Source] | np.ndarray
-SharedFeatures = dict[str, np.ndarray]  # one window's, by their identity
+SharedFeatures = dict[str, list[np.ndarray]]  # one batch's, by their identity
 
 
 class Detector(ABC):
@@ -64,10 +64,14 @@ class Detector(ABC):
 
     def score_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
         """Score mono audio of at most one window."""
-        return self.score_sharing(waveform, rate, {})
+        return self.score_batch([Waveform(waveform, rate)])[0]
+
+    def score_batch(self, sounds: Sequence[Waveform]) -> list[Scores]:
+        """The same for each of several, which is quicker if they are short."""
+        return self.score_sharing(sounds, {})
 
     @abstractmethod
-    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
+    def score_sharing(self, sounds: Sequence[Waveform], shared: SharedFeatures) -> list[Scores]:
         """The same, with features that an ensemble's members need compute only once."""
 
     def channel(self, given: int | None) -> int | None:
@@ -154,9 +158,7 @@ class Detector(ABC):
         """
         channel = self.channel(channel)
         sources = _sources(audio, rate, channel)
-        found, notices = self._gathered(
-            self.score_waveform, sources, channel, partial(decode, self)
-        )
+        found, notices = self._gathered(self.score_batch, sources, channel, partial(decode, self))
         notices.finish()
         results = [self.placed(each.result, each.rate, channel) for each in found.values()]
         return Detections(self, sources, channel, results, notices.failures)
@@ -165,7 +167,7 @@ class Detector(ABC):
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
     ) -> dict[str, Scores]:
         """Each recording's frame scores, by name. The arguments are those of `detect`."""
-        return self._joined(self.score_waveform, audio, rate, channel)
+        return self._joined(self.score_batch, audio, rate, channel)
 
     def detect_with_scores(
         self, audio: Audio, *, rate: int | None = None, channel: int | None = None
@@ -173,7 +175,7 @@ class Detector(ABC):
         """What `detect` and `scores` give, for the cost of one."""
         channel = self.channel(channel)
         sources = _sources(audio, rate, channel)
-        found, notices = self._gathered(self.score_waveform, sources, channel, join)
+        found, notices = self._gathered(self.score_batch, sources, channel, join)
         notices.finish()
         results = [
             self.placed(decode(self, name, [Part(each.result, True)]), each.rate, channel)

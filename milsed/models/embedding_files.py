@@ -29,7 +29,7 @@ def embed_to_files(
     with locked(Path(folder, "embeddings")), progress_bar("Embedding", len(paths), "file") as bar:
         check_outputs(outputs.values(), chain(paths.values(), model.files()), overwrite=overwrite)
         clear_drafts(outputs.values())
-        outcomes = score_sources(model.embed_waveform, model.windowing, paths, channel, join)
+        outcomes = score_sources(model.embed_batch, model.windowing, paths, channel, join)
         for name, outcome in outcomes:
             notices.add(name, paths[name], outcome)
             if not isinstance(outcome, AudioError):

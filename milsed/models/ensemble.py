@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from milsed.audio import Waveform
 from milsed.core.scores import Scores
 from milsed.core.storage import digest
 from milsed.models.detector import Detector, SharedFeatures
@@ -25,8 +26,11 @@ class Ensemble(Detector):
         self.resolution = min(member.resolution for member in members)
         self.windowing = min((m.windowing for m in members), key=lambda w: (w.window, -w.context))
 
-    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
-        each = [member.score_sharing(waveform, rate, shared) for member in self.members]
+    def score_sharing(self, sounds: Sequence[Waveform], shared: SharedFeatures) -> list[Scores]:
+        by_member = [member.score_sharing(sounds, shared) for member in self.members]
+        return list(map(self._combined, zip(*by_member, strict=True)))
+
+    def _combined(self, each: Sequence[Scores]) -> Scores:
         if self.rule == "vote":
             each = [_votes(m, scores) for m, scores in zip(self.members, each, strict=True)]
         return combine(each, self.rule, self.weights)

@@ -2,11 +2,14 @@
 
 import html
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from milsed.audio import Waveform
 from milsed.core.runtime import NETWORK_FILE, Runtime
 from milsed.core.scores import Scores
 from milsed.detection.windows import Windowing
@@ -33,6 +36,9 @@ if TYPE_CHECKING:
 LOCAL_WINDOW = 4500  # feature frames; enough that the context costs little
 FINE_WINDOW, FINE_SECONDS = 10_000, 90  # at a fine hop, more frames take little memory
 CONTEXT_SHARE = 0.2  # of a fixed window, at each end
+
+Inputs = dict[str, np.ndarray]
+Outputs = tuple[np.ndarray, ...]
 
 
 class Model(Detector):
@@ -73,11 +79,25 @@ class Model(Detector):
         network.load_weights(intact(self.folder, self.manifest, WEIGHTS_FILE))
         return network
 
-    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
+    def score_sharing(self, sounds: Sequence[Waveform], shared: SharedFeatures) -> list[Scores]:
         if self._features_name not in shared:
-            shared[self._features_name] = self.framing.extractor(waveform, rate)
-        inputs = self.framing.network_input(shared[self._features_name])
-        values, pooled = (out[0] for out in self._runtime.run(["scores", "tags"], inputs))
+            shared[self._features_name] = [self.framing.extractor(*sound) for sound in sounds]
+        inputs = [self.framing.network_input(frames) for frames in shared[self._features_name]]
+        return list(map(self._scores, sounds, inputs, self._outputs(inputs), strict=True))
+
+    def _outputs(self, inputs: list[Inputs]) -> list[Outputs]:
+        """Only a local network takes several at once: a user's own may look across its batch."""
+        alike, outputs = defaultdict(list), dict[int, Outputs]()
+        for at, one in enumerate(inputs):
+            alike[one["features"].shape if self.framing.is_local else at].append(at)
+        for group in alike.values():
+            batch = {name: np.concatenate([inputs[at][name] for at in group]) for name in inputs[0]}
+            found = zip(*self._runtime.run(["scores", "tags"], batch), strict=True)
+            outputs |= dict(zip(group, found, strict=True))
+        return [outputs[at] for at in range(len(inputs))]
+
+    def _scores(self, sound: Waveform, inputs: Inputs, outputs: Outputs) -> Scores:
+        (waveform, rate), (values, pooled) = sound, outputs
         edges = self._edges(inputs, len(waveform) / rate)
         # A network knows only relative levels, so to it digital silence could be anything.
         sounding = varying(waveform, np.round(edges[:-1] * rate).astype(int))
@@ -91,7 +111,10 @@ class Model(Detector):
 
         They are those that the model reads, if it reads any, or else its last hidden layer.
         """
-        return self._joined(self.embed_waveform, audio, rate, channel)
+        return self._joined(self.embed_batch, audio, rate, channel)
+
+    def embed_batch(self, sounds: Sequence[Waveform]) -> list[Scores]:
+        return [self.embed_waveform(*sound) for sound in sounds]
 
     def embed_waveform(self, waveform: np.ndarray, rate: int) -> Scores:
         inputs = self.framing.network_input(self.framing.extractor(waveform, rate))
@@ -103,7 +126,7 @@ class Model(Detector):
             values = self._runtime.run(["embedding"], inputs)[0][0]
         return Scores(values[: len(edges) - 1], edges, np.zeros(0), ())
 
-    def _edges(self, inputs: dict[str, np.ndarray], seconds: float) -> np.ndarray:
+    def _edges(self, inputs: Inputs, seconds: float) -> np.ndarray:
         steps = min(int(inputs["mask"].sum()), math.ceil(seconds / self.resolution - 0.01) or 1)
         return np.append(np.arange(steps) * self.resolution, seconds)
 

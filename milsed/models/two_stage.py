@@ -1,12 +1,13 @@
 """A small model that says when, with a backbone that says what."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from milsed.audio import resample
+from milsed.audio import Waveform, resample
 from milsed.core.scores import Scores
 from milsed.features.embeddings import stored_backbone
 from milsed.models.detector import SharedFeatures
@@ -33,8 +34,12 @@ class TwoStage(Model):
             small, window=hops * hop, context=back * hop, ahead=ahead * hop, granule=hop
         )
 
-    def score_sharing(self, waveform: np.ndarray, rate: int, shared: SharedFeatures) -> Scores:
-        scores, backbone = super().score_sharing(waveform, rate, shared), self._backbone
+    def score_sharing(self, sounds: Sequence[Waveform], shared: SharedFeatures) -> list[Scores]:
+        small = super().score_sharing(sounds, shared)
+        return [self._guided(scores, *sound) for scores, sound in zip(small, sounds, strict=True)]
+
+    def _guided(self, scores: Scores, waveform: np.ndarray, rate: int) -> Scores:
+        backbone = self._backbone
         hop = min(self._hop, backbone.window)
         count = 1 + max(0, math.ceil((len(waveform) / rate - backbone.window) / hop))
         starts = hop * np.arange(count)
