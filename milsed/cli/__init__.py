@@ -4,6 +4,8 @@ Exit status: 0 when all went well, 1 for an error, 2 for wrong usage, and 3 when
 was finished but for some recordings, or parts of them, that could not be read.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -33,6 +35,7 @@ NOT_IN_SMALL_INSTALL = {
 def main(argv: Sequence[str] | None = None) -> int:
     from milsed.cli.parser import build_parser
 
+    atexit.register(gc.freeze)  # a last search for garbage would take an eighth of a short command
     arguments = build_parser().parse_args(argv)
     return guarded(lambda: arguments.run(arguments), resumes=arguments.command in RESUMING)
 

@@ -140,8 +140,14 @@ def analysis(settings: schema.LogMel | schema.Mfcc, rate: int) -> Analysis:
         wanted = analysis(s, s.rate).filters.sum(axis=0) / ratio ** (1 if sums_magnitudes else 2)
         filters *= wanted / np.maximum(filters.sum(axis=0), LEAST_POWER)
     used = filters[: np.flatnonzero(filters.any(axis=1))[-1] + 1]
-    leak = (np.fft.rfft(taper)[:LEAKING_BINS] / taper.sum()).astype("c8") if s.centres else None
+    leak = _leak(taper) if s.centres else None
     return Analysis(s.hop * rate / s.rate, taper.astype(np.float32), used, sums_magnitudes, leak)
+
+
+def _leak(taper: np.ndarray) -> np.ndarray:
+    """Under a taper as long as the transform, a constant has only two bins."""
+    bins = np.fft.rfft(taper)[:LEAKING_BINS] / taper.sum()
+    return np.trim_zeros(bins.round(12), "b").astype(np.complex64)
 
 
 class Spectral(Extractor):
@@ -217,7 +223,8 @@ def _reflected(waveform: np.ndarray, start: int, stop: int, offset: np.float32) 
 def _silent_frames(waveform: np.ndarray, count: int, hop: float) -> np.ndarray:
     """Those in which no sample varies, nor in the frames beside them."""
     starts = np.minimum(np.round(np.arange(count) * hop).astype(int), len(waveform) - 1)
-    if not (waveform[starts[1:]] == waveform[starts[:-1]]).any():  # the usual case, seen quickly
+    is_same = np.concatenate([[True], waveform[starts[1:]] == waveform[starts[:-1]], [True]])
+    if not (is_same[1:] & is_same[:-1]).any():  # the usual case, seen quickly
         return np.zeros(count, bool)
     still = np.pad(~varying(waveform, starts), 1, constant_values=True)
     return np.asarray(still[:-2] & still[1:-1] & still[2:])
