@@ -7,6 +7,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -35,6 +36,29 @@ with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool
     for path in pathlib.Path(sys.argv[1]).iterdir():
         pool.submit(lambda p: sum(map(len, soundfile.blocks(p, 1 << 19, dtype="int16"))), path)
 """
+
+
+class Row(NamedTuple):
+    system: str
+    input: str
+    audio_seconds: int
+    command: list
+
+
+def compare(rows: list[Row], rounds: int) -> None:
+    """Against the first row. They take turns, so that a slow spell of the machine meets all."""
+    timings = [[timed(*row.command) for row in rows] for _ in range(rounds)]
+    seconds = np.array([[took.seconds for took in each] for each in timings])
+    rates = np.array([row.audio_seconds for row in rows]) / seconds
+    print("| System | Input | Seconds | Times real time | Times plain | Its range | Peak MB |")
+    print("|---" * 7 + "|")
+    for at, row in enumerate(rows):
+        ratios, megabytes = rates[:, at] / rates[:, 0], max(t[at].megabytes for t in timings)
+        print(
+            f"| {Path(row.system).name} | {row.input} | {np.median(seconds[:, at]):.1f} "
+            f"| {np.median(rates[:, at]):,.0f} | {np.median(ratios):.1f} "
+            f"| {min(ratios):.1f} to {max(ratios):.1f} | {megabytes:,.0f} |"
+        )
 
 
 def made(folder: Path, name: str, count: int, write: Callable[[Path, int], object]) -> Path:
@@ -99,46 +123,25 @@ def detection(args: Namespace) -> None:
             lambda: copies("wav-short", 50, 50000, converted(44100, 1, 1)),
         ),
     }
-    plain = timed(args.plain, "detect", clips[0].parent)
-    plain_rate = 10 * len(clips) / plain.seconds
-    print(f"Plain stack: {plain.seconds:.1f} s for the scenes")
-    print(f"That is {plain_rate:.0f} times real time, in {plain.megabytes:.0f} MB\n")
-    print(
-        "| Model | Input | Seconds | Times real time | Times plain | Peak MB |\n" + "|---" * 6 + "|"
-    )
-
-    def row(model: str, name: str, seconds: int, command: list) -> None:
-        took = timed(*command)
-        rate = seconds / took.seconds
-        speeds = f"{took.seconds:.1f} | {rate:,.0f} | {rate / plain_rate:.1f}"
-        print(f"| {Path(model).name} | {name} | {speeds} | {took.megabytes:.0f} |", flush=True)
-
+    scenes, all_seconds = clips[0].parent, 10 * len(clips)
+    rows = [Row("Plain stack", inputs["scenes"][0], all_seconds, [args.plain, "detect", scenes])]
     for number, model in enumerate(args.models):
-        chosen = [inputs[key] for key in (args.other_inputs if number else args.inputs)]
-        jobs = [
-            (
-                name,
-                seconds,
-                [*MILSED, "detect", model, make(), "-o", out / "events.tsv", "--overwrite"],
-            )
-            for name, seconds, make in chosen
-        ]
+        for name, seconds, make in map(
+            inputs.__getitem__, args.other_inputs if number else args.inputs
+        ):
+            command = [*MILSED, "detect", model, make(), "-o", out / "events.tsv", "--overwrite"]
+            rows.append(Row(model, name, seconds, command))
         if not number:
-            jobs.append(
-                (
-                    "the scenes, in Python",
-                    10 * len(clips),
-                    ["-c", IN_PYTHON, model, clips[0].parent],
-                )
+            rows.append(
+                Row(model, "the scenes, in Python", all_seconds, ["-c", IN_PYTHON, model, scenes])
             )
-        for job in jobs:
-            row(model, *job)
     for backbone in args.backbones:
         name, seconds, make = inputs["hour"]
-        row(backbone, name, seconds, ["-c", EMBEDDING, backbone, next(make().iterdir())])
-    for key in {"flac", "mp3", "hour-mp3"} & {*args.inputs}:
-        name, _, make = inputs[key]
-        print(f"Decoding alone, {name}: {timed('-c', DECODING, make()).seconds:.1f} s")
+        rows.append(Row(backbone, name, seconds, ["-c", EMBEDDING, backbone, *make().iterdir()]))
+    for key in sorted({"flac", "mp3", "hour-mp3"} & {*args.inputs}):
+        name, seconds, make = inputs[key]
+        rows.append(Row("Decoding alone", name, seconds, ["-c", DECODING, make()]))
+    compare(rows, args.rounds)
     for model in map(milsed.load, args.models):
         if isinstance(model, milsed.Model):
             stages(model, clips[:50])
@@ -148,9 +151,9 @@ def stages(model: milsed.Model, clips: list[Path]) -> None:
     """Milliseconds of one core for a clip, stage by stage."""
 
     def each(name: str, work: Callable, items: list) -> list:
-        work(items[0])
-        began = time.perf_counter()
-        results = [work(item) for item in items]
+        results, began = list(map(work, items)), time.perf_counter()
+        for item in items:  # keeping these results too would time the faults of new pages
+            work(item)
         print(f"{name} {1000 * (time.perf_counter() - began) / len(items):.2f}", end="; ")
         return results
 
@@ -201,6 +204,7 @@ def main() -> None:
         ],
     )
     parser.add_argument("--other-inputs", nargs="+", default=["hour", "hour48"])
+    parser.add_argument("--rounds", type=int, default=3, help="figures are their medians (3)")
     parser.add_argument("--backbones", nargs="+", default=[], help="pretrained models, as peers")
     parser.add_argument(
         "--plain", default=Path(__file__).with_name("plain_stack.py"), help="the yardstick"
