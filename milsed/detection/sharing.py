@@ -18,7 +18,7 @@ from milsed.core.storage import file_size
 from milsed.core.suffixes import UNCOMPRESSED_SUFFIXES
 
 # Rough costs in seconds: of what holds the GIL, and of what does not.
-PER_FILE, PER_COMPRESSED_BYTE = 1e-3, 2e-8
+PER_FILE, PER_COMPRESSED_BYTE = 1.4e-3, 2e-8
 PER_BYTE = 7e-9
 WORTH_A_PROCESS, PER_JOB = 0.75, 0.1
 
