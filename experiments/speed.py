@@ -17,6 +17,7 @@ from timing import MILSED, timed
 import milsed
 from milsed.audio import read_audio, resample
 from milsed.cli.parser import Parser
+from milsed.core.progress import say
 from milsed.core.runtime import NETWORK_FILE, Runtime
 from milsed.models import load_model
 from milsed.studies import run_script
@@ -47,7 +48,10 @@ class Row(NamedTuple):
 
 def compare(rows: list[Row], rounds: int) -> None:
     """Against the first row. They take turns, so that a slow spell of the machine meets all."""
-    timings = [[timed(*row.command) for row in rows] for _ in range(rounds)]
+    timings = []
+    for number in range(rounds):
+        timings.append([timed(*row.command) for row in rows])
+        say(f"Round {number + 1}: {', '.join(f'{took.seconds:.2f}' for took in timings[-1])} s")
     seconds = np.array([[took.seconds for took in each] for each in timings])
     rates = np.array([row.audio_seconds for row in rows]) / seconds
     print("| System | Input | Seconds | Times real time | Times plain | Its range | Peak MB |")
@@ -141,6 +145,7 @@ def detection(args: Namespace) -> None:
     for key in sorted({"flac", "mp3", "hour-mp3"} & {*args.inputs}):
         name, seconds, make = inputs[key]
         rows.append(Row("Decoding alone", name, seconds, ["-c", DECODING, make()]))
+    (out / "events.tsv.partial").unlink(missing_ok=True)  # or a stopped search would be resumed
     compare(rows, args.rounds)
     for model in map(milsed.load, args.models):
         if isinstance(model, milsed.Model):
