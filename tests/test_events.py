@@ -93,6 +93,17 @@ def test_touching_calls_part_at_the_dip_unless_a_gap_joins_them():
     assert len(decoded(curve, decision.model_copy(update={"gap": 0.01}))) == 1
 
 
+@pytest.mark.parametrize(
+    ("score", "frames", "is_shown"),
+    [(0.9, 1, True), (0.55, 6, True), (0.55, 5, False), (0.45, 40, False)],
+)
+def test_a_preview_shows_a_weak_sound_only_if_it_is_long_and_promising(score, frames, is_shown):
+    values = np.full((frames, 1), score)
+    scores = Scores(values, STEP * np.arange(frames + 1), values[0], ["siren"])
+    decoder = EventDecoder(Decision(edge_threshold=0.2), np.array([0.8]), STEP)
+    assert len(decoder.preview(scores, long_enough=1.5)) == is_shown
+
+
 def test_the_two_tag_rules():
     scores = Scores(np.array([[0.9, 0.4]]), np.array([0, 1]), np.array([0.2, 0.6]), ["a", "b"])
     for rule, expected in {"strong": [True, False], "model": [False, True]}.items():

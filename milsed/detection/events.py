@@ -22,6 +22,7 @@ from milsed.recipes.schema import Decision
 
 FINE_RESOLUTION = 0.004  # seconds; finer frames than these get finer times than milliseconds
 LONGEST_DIP = 16  # frames from a parting to the rise that shows it, which bounds the live delay
+PROMISING = 0.5  # of the way from the edge threshold to the class's own
 
 
 @dataclass
@@ -101,7 +102,7 @@ class EventDecoder:
     def preview(self, scores: Scores, long_enough: float) -> list[Event]:
         """The events that would still come if these scores were the last. It changes nothing.
 
-        A candidate that lasts `long_enough` is among them whatever its peak, which may yet rise.
+        A candidate that lasts `long_enough` needs only a promising peak, which may yet rise.
         """
         twin = copy.copy(self)
         twin._long_enough = long_enough
@@ -141,7 +142,9 @@ class EventDecoder:
             self._sure_until[column] = candidate.offset + self._decision.follow
             return True
         if candidate.offset - candidate.onset >= self._long_enough:
-            return True
+            edge = self._edge_thresholds[column]
+            if candidate.peak >= edge + PROMISING * (self._thresholds[column] - edge):
+                return True
         return label not in self._strict and bool(candidate.onset < self._sure_until[column])
 
     def _median(self, scores: Scores, is_last: bool) -> tuple[np.ndarray, np.ndarray]:
