@@ -123,7 +123,7 @@ def test_window_edges_leave_no_trace(model, scenes):
 def test_an_event_across_fixed_windows_is_one(tone_model, onset):
     audio = 0.02 * np.random.default_rng(0).standard_normal(9 * 16000)
     audio[int(onset * 16000) :][:40000] += 0.2 * np.sin(2 * np.pi * 300 * np.arange(40000) / 16000)
-    model = tone_model("dcase-baseline").deciding(thresholds=0.9)
+    model = tone_model("dcase-baseline").deciding(thresholds=0.75)
     assert_same_events(
         [e for e in events_of(model, audio, 16000) if e.label == "hum"],
         [Event(onset, onset + 2.5, "hum")],

@@ -23,9 +23,11 @@ def test_each_learns_and_reloads_to_the_scores_of_training(tone_model, tones, na
     )
     held = model.validation
     if not model.decision.median:
-        scores = model.scores([tones / "train" / clip for clip in held.names]).values()
         # Training reads its features as float16.
-        np.testing.assert_allclose([each.values.max(0) for each in scores], held.scores, atol=0.01)
+        fitted = model.framing.network_input
+        model.framing.network_input = lambda frames: fitted(frames.astype("f2").astype("f4"))
+        scores = model.scores([tones / "train" / clip for clip in held.names]).values()
+        np.testing.assert_allclose([each.values.max(0) for each in scores], held.scores, atol=3e-3)
 
 
 @pytest.mark.parametrize("name", [*PAPERS, "default"])
