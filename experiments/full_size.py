@@ -3,14 +3,13 @@
 The real training list gets stand-in audio: links, under its names, to a folder of 10 s clips.
 """
 
-import shutil
 import time
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from timing import MILSED, timed
+from timing import MILSED, emptied, timed
 
 import milsed
 from milsed.cli.parser import Parser
@@ -33,9 +32,9 @@ STEPS_FOR_A_RATE = {"default": 30, "crnn-d": 5}
 
 
 def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
-    audio, labels, model = folder / "audio", folder / "weak.csv", folder / "model"
-    found = folder / "tags.csv"
-    shutil.rmtree(folder / "cache", ignore_errors=True)
+    audio, labels, outputs = folder / "audio", folder / "weak.csv", emptied(folder / "timed")
+    model, found = outputs / "model", outputs / "tags.csv"
+    emptied(folder / "cache")
     audio.mkdir(parents=True, exist_ok=True)
     labels.write_text("\n".join(rows), "utf-8")
     names = milsed.read_labels(labels).tags
@@ -57,7 +56,7 @@ def stages(rows: list[str], clips: list[Path], folder: Path) -> None:
             model,
             audio,
             "-o",
-            folder / "events.tsv",
+            outputs / "events.tsv",
             "--tags",
             found,
             "--overwrite",

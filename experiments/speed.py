@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
-from timing import MILSED, timed
+from timing import MILSED, emptied, timed
 
 import milsed
 from milsed.audio import read_audio, resample
@@ -127,13 +127,14 @@ def detection(args: Namespace) -> None:
             lambda: copies("wav-short", 50, 50000, converted(44100, 1, 1)),
         ),
     }
+    events = emptied(out / "timed") / "events.tsv"
     scenes, all_seconds = clips[0].parent, 10 * len(clips)
     rows = [Row("Plain stack", inputs["scenes"][0], all_seconds, [args.plain, "detect", scenes])]
     for number, model in enumerate(args.models):
         for name, seconds, make in map(
             inputs.__getitem__, args.other_inputs if number else args.inputs
         ):
-            command = [*MILSED, "detect", model, make(), "-o", out / "events.tsv", "--overwrite"]
+            command = [*MILSED, "detect", model, make(), "-o", events, "--overwrite"]
             rows.append(Row(model, name, seconds, command))
         if not number:
             rows.append(
@@ -145,7 +146,6 @@ def detection(args: Namespace) -> None:
     for key in sorted({"flac", "mp3", "hour-mp3"} & {*args.inputs}):
         name, seconds, make = inputs[key]
         rows.append(Row("Decoding alone", name, seconds, ["-c", DECODING, make()]))
-    (out / "events.tsv.partial").unlink(missing_ok=True)  # or a stopped search would be resumed
     compare(rows, args.rounds)
     for model in map(milsed.load, args.models):
         if isinstance(model, milsed.Model):

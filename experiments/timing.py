@@ -2,6 +2,7 @@
 
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,13 @@ def timed(*arguments: object) -> Timing:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         output.seek(0)
         return Timing(seconds, used, peaks["VmRSS"], peaks["RssAnon"], output.read().split())
+
+
+def emptied(folder: Path) -> Path:
+    """For a timed command's outputs: it would go on from whatever a stopped one left there."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
 
 
 def _statuses(pid: int) -> str:
